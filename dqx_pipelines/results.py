@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
@@ -28,6 +28,13 @@ ISSUES_TYPE = (
 _NO_ISSUES = f"CAST(NULL AS {ISSUES_TYPE})"
 _FACTS_TYPE = "array<struct<n:string,c:array<string>,w:string,f:string,u:map<string,string>,p:string>>"
 _MESSAGE_LIMIT = 500
+
+# Whole-stage code generation puts a stage's predicates in one method, and the JVM never compiles a method of over
+# 8,000 bytecodes. An operator that holds a `zip_with` gets ordinary generated code instead, in small methods.
+_FIT_ONE_METHOD = 30
+_FALSE_IN_SMALL_METHODS = "size(zip_with(array(), array(), (__dq_a, __dq_b) -> __dq_a)) > 0"
+# With more rules than this, planning each predicate twice costs more than a second projection does.
+_MANY_RULES = 100
 
 # A predicate is normally written out wherever it is needed. A window cannot stand in a filter, and a random
 # value would differ between the copies, so these are evaluated once into a column. A false alarm is harmless.
@@ -107,12 +114,13 @@ class Judgement:
     def valid(self) -> DataFrame:
         """Rows without errors, in the input's columns."""
         with self._explained():
-            return self._df.where(f"{self._any_fails('error')} IS NOT TRUE").select(frames.columns_except(self._df))
+            has_errors = _any_fails(self._of("error"))
+            return self._df.where(f"{has_errors} IS NOT TRUE").select(frames.columns_except(self._df))
 
     def invalid(self) -> DataFrame:
         """Rows with errors or warnings, with the result columns."""
         with self._explained():
-            return self._with_results(self._df.where(self._any_fails("error", "warn")), ())
+            return self._with_results(self._df.where(_any_fails(self._verdicts)), ())
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -142,17 +150,23 @@ class Judgement:
         }
 
     def _with_results(self, df: DataFrame, more: Sequence[Column]) -> DataFrame:
-        results = [F.expr(self._issues(level)).alias(name) for level, name in self._run.result_columns.items()]
+        helpers, results = [], []
+        for criticality, name in self._run.result_columns.items():
+            verdicts = self._of(criticality)
+            has_any = _any_fails(verdicts)
+            if verdicts and len(self._rules) > _MANY_RULES:
+                flags = new_helper_name()
+                helpers.append(F.expr(f"array({', '.join(_predicates(verdicts))})").alias(flags))
+                verdicts = [replace(verdict, fails=f"{flags}[{place}]") for place, verdict in enumerate(verdicts)]
+                has_any = f"array_contains({flags}, true)"
+            results.append(F.expr(self._issues(verdicts, has_any)).alias(name))
+        df = df.select("*", *helpers) if helpers else df
         return df.select(frames.columns_except(df), *results, *more)
 
-    def _of(self, *criticalities: str) -> list[_Verdict]:
-        return [verdict for verdict in self._verdicts if verdict.rule.criticality in criticalities]
+    def _of(self, criticality: str) -> list[_Verdict]:
+        return [verdict for verdict in self._verdicts if verdict.rule.criticality == criticality]
 
-    def _any_fails(self, *criticalities: str) -> str:
-        return sql.any_of(verdict.fails for verdict in self._of(*criticalities))
-
-    def _issues(self, criticality: str) -> str:
-        verdicts = self._of(criticality)
+    def _issues(self, verdicts: Sequence[_Verdict], has_any: str) -> str:
         if not verdicts:
             return _NO_ISSUES
         messages = ", ".join(f"CASE WHEN {verdict.fails} THEN {verdict.message} END" for verdict in verdicts)
@@ -173,7 +187,7 @@ class Judgement:
         issue = "named_struct(" + ", ".join(f"'{name}', {value}" for name, value in fields.items()) + ")"
         issues = f"zip_with(array({messages}), {facts}, (__dq_m, __dq_f) -> IF(__dq_m IS NULL, NULL, {issue}))"
         found = f"filter({issues}, __dq_i -> __dq_i IS NOT NULL)"
-        return f"CASE WHEN {self._any_fails(criticality)} THEN {found} ELSE {_NO_ISSUES} END"
+        return f"CASE WHEN {has_any} THEN {found} ELSE {_NO_ISSUES} END"
 
     def _facts(self, rule: DQRule) -> dict[str, Any]:
         metadata = text_metadata({**self._run.user_metadata, **(rule.user_metadata or {})})
@@ -185,6 +199,16 @@ class Judgement:
             "u": metadata,
             "p": rule.rule_fingerprint,
         }
+
+
+def _any_fails(verdicts: Sequence[_Verdict]) -> str:
+    return sql.any_of(_predicates(verdicts))
+
+
+def _predicates(verdicts: Sequence[_Verdict]) -> list[str]:
+    """For one operator to evaluate. A false one may follow the verdicts' own."""
+    own = [verdict.fails for verdict in verdicts]
+    return own if len(own) <= _FIT_ONE_METHOD else [*own, _FALSE_IN_SMALL_METHODS]
 
 
 def text_metadata(metadata: Mapping[str, Any]) -> dict[str, str | None]:
