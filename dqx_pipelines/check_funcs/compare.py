@@ -16,7 +16,7 @@ from typing import Literal, TypeAlias
 
 from dqx_pipelines import sql
 from dqx_pipelines.check_funcs.numbers import Number, Numbers, Test, doubles, is_number
-from dqx_pipelines.check_funcs.readings import as_time, is_text, matches, present, spells_number, text_as_time
+from dqx_pipelines.check_funcs.readings import as_text, as_time, is_text, matches, present, spells_number, text_as_time
 from dqx_pipelines.column_types import by_type
 from dqx_pipelines.errors import InvalidParameterError
 from dqx_pipelines.operands import Shown, Value, parsed_value, value_sql
@@ -121,8 +121,10 @@ def _against_numbers(subject: str, tests: Sequence[Test]) -> str:
             for operator, limits in tests
         )
 
-    doubles_decide = spells_number(subject, unless=numbers.missed_by_doubles(tests))
-    as_read = f"IF({doubles_decide}, {any_holds(f'try_cast({subject} AS double)', doubles)}, {present(subject)})"
+    as_number = any_holds(f"try_cast({subject} AS double)", doubles)
+    if missed := numbers.missed_by_doubles(as_text(subject), tests):
+        as_number += f" OR {missed}"
+    as_read = f"IF({spells_number(subject)}, {as_number}, {present(subject)})"
     as_typed = any_holds(subject, numbers.literals)
     # Spark puts NaN above every number, so any other test catches it unaided.
     if all(operator == "<" for operator, _ in tests):

@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import TypeAlias, TypeGuard
 
 from dqx_pipelines import sql
+from dqx_pipelines.check_funcs.readings import matches
 
 Number: TypeAlias = int | float | Decimal
 Test: TypeAlias = tuple[str, Sequence[Number]]
@@ -32,8 +33,8 @@ class Numbers:
         self._scale = max([0, *(len(fraction) for _, fraction in parts)])
         self._fit_decimal = self._whole_digits + self._scale <= _DECIMAL_DIGITS
 
-    def missed_by_doubles(self, tests: Iterable[Test]) -> str | None:
-        """A pattern for digits of which a test holds, that matches at least where their double equals a limit's.
+    def missed_by_doubles(self, text: str, tests: Iterable[Test]) -> str | None:
+        """SQL that finds digits of which a test holds, at least where their double equals a limit's.
 
         Rounding keeps order, so doubles decide the rest. A pattern is far less for Spark to plan than a second cast.
         """
@@ -41,7 +42,8 @@ class Numbers:
             return None
         holds = [pattern for operator, limits in tests if (pattern := _holds(operator, map(_as_decimal, limits)))]
         shortest = _DOUBLE_DIGITS + 1 if self._whole_digits + self._scale <= _DOUBLE_DIGITS else 1
-        return rf"(?=[-+\d.]{{{shortest},}}+\s*+\z)(?:{'|'.join(holds)})" if holds else None
+        digits = rf"^\s*+(?=[-+\d.]{{{shortest},}}+\s*+\z)(?:{'|'.join(holds)})"
+        return f"octet_length({text}) >= {shortest} AND {matches(text, digits)}" if holds else None
 
     @property
     def rounded_types(self) -> str:

@@ -10,7 +10,7 @@ import re
 from dqx_pipelines import sql
 
 # Casts throw and catch on each bad value, take `5d` for 5, and are quadratic in a decimal's digits and exponent.
-_NUMBER = r"[+-]?(?:(?:\d{1,400}+\.?|\.\d)\d{0,400}+(?:[eE][+-]?\d{1,3})?|(?i:inf(?:inity)?))\s*+\z"
+_NUMBER = r"^\s*+[+-]?(?:(?:\d{1,400}+\.?|\.\d)\d{0,400}+(?:[eE][+-]?\d{1,3})?|(?i:inf(?:inity)?))\s*+\z"
 # Without a year, Spark takes `10:30` for that time today.
 _STARTS_WITH_YEAR = r"^\s*+[+-]?\d{4}"
 
@@ -35,17 +35,25 @@ def present(*values: str) -> str:
     return " AND ".join(f"{value} = {value}" for value in values)
 
 
-def spells_number(text: str, unless: str | None = None) -> str:
-    """Whether the text is a decimal number or an infinity, with or without blanks, not matching `unless`."""
-    return matches(as_text(text), r"^\s*+" + (f"(?!{unless})" if unless else "") + _NUMBER)
+def spells_number(text: str) -> str:
+    """Whether the text is a decimal number or an infinity, with or without blanks.
+
+    This is the same SQL for every check, so Spark evaluates it once per column.
+    """
+    return matches(as_text(text), _NUMBER)
 
 
 def text_as_time(text: str) -> str:
     """The timestamp that the text spells, or NULL."""
-    return f"IF({matches(as_text(text), _STARTS_WITH_YEAR)}, try_to_timestamp({text}), NULL)"
+    return f"IF({_has_year(text)}, try_to_timestamp({text}), NULL)"
 
 
 def as_time(value: str) -> str:
     """A date, time or text as a timestamp; NULL for text that spells none."""
-    has_year = matches(as_text(value), _STARTS_WITH_YEAR)
-    return f"IF(NOT {is_text(value)} OR {has_year}, try_to_timestamp({value}), NULL)"
+    return f"IF(NOT {is_text(value)} OR {_has_year(value)}, try_to_timestamp({value}), NULL)"
+
+
+def _has_year(value: str) -> str:
+    """True for text that starts with a year, and false for a time of day. This century needs no pattern."""
+    text = as_text(value)
+    return f"{text} >= '200' AND {text} < '209:' OR {matches(text, _STARTS_WITH_YEAR)}"
