@@ -63,7 +63,7 @@ def listed_checks(rules: Sequence[DQRule]) -> list[dict[str, Any]]:
 def outside_filters(rules: Sequence[DQRule]) -> str:
     """SQL that lists, as text, the rules' filters that leave a row out."""
     tests = [f"IF({sql.enclosed(text)}, NULL, '{key}')" for key, text in _filters(rules).items()]
-    return f"concat_ws(',', {', '.join(tests)})" if tests else "''"
+    return f"concat_ws(',', {', '.join(tests)})" if tests else "string(NULL)"
 
 
 def outcome_columns(run: Run, outside: str) -> list[Column]:

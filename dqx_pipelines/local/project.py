@@ -134,6 +134,10 @@ class Project:
         settings = {
             # A failure is then reported at once. Running the command again is the retry.
             "spark.sql.pipelines.maxFlowRetryAttempts": "0",
+            # Spark's default, the deprecated INT96, is written as slowly as text.
+            "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+            # Each task holds a row group in memory, and the driver's 2 GB are shared by all the cores.
+            "spark.hadoop.parquet.block.size": str(32 * 2**20),
             **{key: value for key, value in configuration.items() if key.startswith("spark.")},
             "spark.sql.sources.default": self.state.format,
             "spark.sql.catalogImplementation": "hive",

@@ -16,6 +16,13 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 LOOPBACK = "127.0.0.1"
+_JAVA_OPTIONS = (
+    "-XX:+UseParallelGC",
+    # The JVM would grow its heap and its room for classes in steps, each with a full collection.
+    "-XX:InitialRAMPercentage=25",
+    "-XX:MetaspaceSize=512m",
+    "-Dderby.stream.error.field=java.lang.System.err",
+)
 
 
 def require_spark() -> None:
@@ -51,7 +58,7 @@ def start_spark(
         "spark.driver.bindAddress": LOOPBACK,
         "spark.driver.host": LOOPBACK,
         "spark.driver.memory": "2g",
-        "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -Dderby.stream.error.field=java.lang.System.err",
+        "spark.driver.extraJavaOptions": " ".join(_JAVA_OPTIONS),
         # By default every join and aggregate takes a page of up to 64 MB, however few its rows.
         "spark.buffer.pageSize": "4m",
         # A run's flows compile more than the default 100 classes, Delta's above all, and many of them again.
