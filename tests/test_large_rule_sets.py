@@ -1,0 +1,59 @@
+"""Rule sets past the sizes at which plans change their form."""
+
+import re
+
+import pytest
+
+from dqx_pipelines.check_funcs import is_not_greater_than
+from dqx_pipelines.engine import DQEngine
+from dqx_pipelines.rule import DQRowRule
+
+JIT_LIMIT = 8000
+
+
+def upper_limits(count):
+    """Limits 0, 1, 2 and so on, of which the first ten warn."""
+    return [
+        DQRowRule(
+            is_not_greater_than,
+            f"over_{limit}",
+            "warn" if limit < 10 else "error",
+            column="v",
+            check_func_kwargs={"limit": limit},
+        )
+        for limit in range(count)
+    ]
+
+
+@pytest.mark.parametrize("count", [60, 120])
+def test_each_row_gets_its_own_issues(any_spark, count):
+    values = [None, 0, 3, 11, 55, 500]
+    df, rules = any_spark.createDataFrame([(value,) for value in values], "v int"), upper_limits(count)
+    checked = DQEngine().apply_checks(df, rules)
+    valid, invalid = DQEngine().apply_checks_and_split(df, rules)
+
+    rows = checked.collect()
+    assert checked.columns == ["v", "_errors", "_warnings"]
+    assert [row.v for row in rows] == values
+    for row in rows:
+        broken = [(f"over_{n}", f"v is {row.v}, expected at most {n}") for n in range(min(row.v or 0, count))]
+        for issues, expected in ((row._warnings, broken[:10]), (row._errors, broken[10:])):
+            assert (issues and [(issue.name, issue.message) for issue in issues]) == (expected or None)
+    assert [row.v for row in valid.collect()] == [None, 0, 3]
+    assert [(row.v, len(row._errors or ())) for row in invalid.collect()] == [
+        (row.v, len(row._errors or ())) for row in rows[2:]
+    ]
+
+
+@pytest.mark.parametrize("count", [100, 400])
+def test_no_generated_method_is_too_long_for_the_jit(classic, capsys, count):
+    df, rules = classic.range(10).selectExpr("nullif(hash(id), 0) AS v").repartition(1), upper_limits(count)
+    classic.conf.set("spark.sql.adaptive.enabled", "false")
+    try:
+        for frame in (DQEngine().apply_checks(df, rules), *DQEngine().apply_checks_and_split(df, rules)):
+            frame.explain("codegen")
+    finally:
+        classic.conf.unset("spark.sql.adaptive.enabled")
+    sizes = [int(size) for size in re.findall(r"maxMethodCodeSize:(-?\d+)", capsys.readouterr().out)]
+    assert sizes
+    assert all(0 < size < JIT_LIMIT for size in sizes)
