@@ -83,8 +83,11 @@ class DQRowRuleExecutor(DQRuleExecutor):
                 raise InvalidCheckError(
                     f'{rule.label} reads other rows. Mark {rule.function_name} with @register_rule("dataset").'
                 )
-        with column_types.knowing(() if is_connect(df) else df.dtypes):
-            conditions = [rule.condition if is_connect(df) else _for_known_types(rule) for rule in rules]
+        if is_connect(df):
+            conditions = [rule.condition for rule in rules]
+        else:
+            with column_types.knowing(df.dtypes):
+                conditions = [_for_known_types(rule) for rule in rules]
         return _with_bindings(df, rules, conditions), conditions
 
 

@@ -16,7 +16,7 @@ from pyspark.sql import functions as F
 
 from dqx_pipelines import sql
 from dqx_pipelines.results import Run, text_metadata
-from dqx_pipelines.rule import DQRule
+from dqx_pipelines.rule import DQRule, distinct_rules
 
 METRICS_COLUMNS = {
     "run_id": "string",
@@ -52,11 +52,11 @@ def listed_checks(rules: Sequence[DQRule]) -> list[dict[str, Any]]:
     return [
         {
             "name": rule.name,
-            "id": fingerprint,
+            "id": rule.rule_fingerprint,
             "filter_id": _filter_id(rule.filter) if rule.filter else "",
             "user_metadata": text_metadata(rule.user_metadata) if rule.user_metadata else None,
         }
-        for fingerprint, rule in {rule.rule_fingerprint: rule for rule in rules}.items()
+        for rule in distinct_rules(rules)
     ]
 
 

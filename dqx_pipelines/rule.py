@@ -181,5 +181,10 @@ def rule_class(check_func: Callable[..., Any]) -> Callable[..., DQRule]:
     return DQDatasetRule if level_of(check_func) == "dataset" else DQRowRule
 
 
+def distinct_rules(rules: Iterable[DQRule]) -> list[DQRule]:
+    """A rule that is written twice counts once."""
+    return list({rule.rule_fingerprint: rule for rule in rules}.values())
+
+
 def rule_set_fingerprint(rules: Iterable[DQRule]) -> str:
     return fingerprints.set_fingerprint(rule.rule_fingerprint for rule in rules)

@@ -7,11 +7,12 @@ from pathlib import Path
 import click
 
 from dqx_pipelines.cli.data_session import data_session
+from dqx_pipelines.cli.options import pipeline_folder
 from dqx_pipelines.errors import InvalidParameterError
 
 
 @click.command()
-@click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@pipeline_folder
 @click.option(
     "--output",
     "-o",

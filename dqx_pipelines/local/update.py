@@ -54,7 +54,7 @@ class Update:
             sys.path.remove(str(folder))
         definitions = take_definitions()
         self.tables: list[CheckedTable] = list(definitions.tables.values()) if definitions else []
-        self.metrics_view = next(iter(definitions.metrics_views), None) if definitions else None
+        self.metrics_view = definitions.metrics_view if definitions else None
 
     def run(self, on_event: Callable[[str], None] = lambda event: None) -> None:
         failed = []

@@ -12,8 +12,9 @@ from pyspark.sql import DataFrame
 
 from dqx_pipelines.errors import InvalidConfigError
 from dqx_pipelines.pipeline.family import Family, short_name
+from dqx_pipelines.pipeline.rescue import RESCUE_RULE
 from dqx_pipelines.results import Run
-from dqx_pipelines.rule import DQRule, Origin, rule_set_fingerprint
+from dqx_pipelines.rule import DQRule, Origin, distinct_rules, rule_set_fingerprint
 
 Repair = Callable[[DataFrame], DataFrame]
 
@@ -47,6 +48,11 @@ class CheckedTable:
         return rule_set_fingerprint(self.rules)
 
     @property
+    def recorded_rules(self) -> list[DQRule]:
+        """Each rule that can give an issue, once."""
+        return distinct_rules([*self.rules, RESCUE_RULE])
+
+    @property
     def defers(self) -> bool:
         """Whether a stream's rows must be stored before they can be judged."""
         return self.family.is_streaming and any(rule.condition.reads_input for rule in self.rules)
@@ -59,13 +65,13 @@ class Definitions:
     run_key: object
     run: Run
     tables: dict[str, CheckedTable] = field(default_factory=dict)
-    metrics_views: list[str] = field(default_factory=list)
+    metrics_view: str | None = None
 
     def add(self, table: CheckedTable) -> None:
         name = table.family.valid
-        if self.metrics_views:
+        if self.metrics_view:
             raise InvalidConfigError(
-                f"Table {name} is declared after dq.metrics_view('{self.metrics_views[0]}'), which would miss it. "
+                f"Table {name} is declared after dq.metrics_view('{self.metrics_view}'), which would miss it. "
                 "Call metrics_view last. Files that match one pattern load in no fixed order, so if the tables are "
                 "in several files, put the call in a file of its own and list that last under the libraries."
             )

@@ -104,7 +104,7 @@ def metrics_view(name: str, **options: Any) -> None:
     definitions = definitions_for(runtime.run_key)
     if not definitions.tables:
         raise InvalidConfigError(f"dq.metrics_view('{name}') comes before any checked table. Call it after them all.")
-    definitions.metrics_views.append(name)
+    definitions.metrics_view = definitions.metrics_view or name
     views = [checked.family.metrics for checked in definitions.tables.values()]
     options.setdefault("comment", "Quality metrics of every checked table of the pipeline. Every run updates it.")
     runtime.materialized_view(

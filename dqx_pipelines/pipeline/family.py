@@ -62,7 +62,11 @@ class Family:
 
     def view(self, role: str) -> str:
         """Temporary views belong to no database, so the database becomes part of their name."""
-        return re.sub(r"\W", "_", "_".join([*sql.name_parts(self.valid), role]))
+        return plain_name("_".join([*sql.name_parts(self.valid), role]))
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"\W", "_", name)
 
 
 def short_name(table: str) -> str:

@@ -7,13 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
 
 from dqx_pipelines import frames, sql
 from dqx_pipelines.pipeline import gate, summaries, verdicts
 from dqx_pipelines.pipeline.checked_table import CheckedTable
-from dqx_pipelines.pipeline.rescue import RESCUE_RULE
-from dqx_pipelines.pipeline.runtime_interface import Query, Runtime
+from dqx_pipelines.pipeline.runtime_interface import Query, Runtime, counted
 from dqx_pipelines.pipeline.source import Source
 from dqx_pipelines.rule import Origin
 
@@ -153,8 +151,7 @@ class FamilyGraph:
         if family.is_streaming:
             runtime.running_counts(counts, outcomes, summaries.COUNT_KEYS, **self._options("counts", is_working=True))
         else:
-            row_count = F.count("*").alias("row_count")
-            counts = self._aggregate("counts", lambda: outcomes(read).groupBy(*summaries.COUNT_KEYS).agg(row_count))
+            counts = self._aggregate("counts", lambda: counted(outcomes(read), summaries.COUNT_KEYS))
         custom = None
         if table.custom_metrics:
             custom = self._aggregate("custom_metrics", lambda: summaries.custom_metrics(self._final(read), table))
@@ -214,12 +211,12 @@ class FamilyGraph:
 
     def _expectations(self) -> dict[str, str]:
         """One per rule, reading the stored verdict. Names must be unique, and a condition must never be NULL."""
-        rules = {rule.rule_fingerprint: rule for rule in [*self.table.rules, RESCUE_RULE]}
-        uses = Counter(rule.name.lower() for rule in rules.values())
+        rules = self.table.recorded_rules
+        uses = Counter(rule.name.lower() for rule in rules)
         return {
-            rule.name if uses[rule.name.lower()] == 1 else f"{rule.name}_{fingerprint[:8]}": (
+            rule.name if uses[rule.name.lower()] == 1 else f"{rule.name}_{rule.rule_fingerprint[:8]}": (
                 f"NOT coalesce(array_contains({self.table.run.result_columns[rule.criticality]}.rule_fingerprint, "
-                f"{sql.string(fingerprint)}), false)"
+                f"{sql.string(rule.rule_fingerprint)}), false)"
             )
-            for fingerprint, rule in rules.items()
+            for rule in rules
         }

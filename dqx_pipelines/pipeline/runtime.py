@@ -14,17 +14,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
 
 from dqx_pipelines import spark_internals, sql
 from dqx_pipelines.errors import InvalidConfigError
-from dqx_pipelines.pipeline.runtime_interface import (
-    Query,
-    RunRequest,
-    Runtime,
-    named_function,
-    plain_name,
-)
+from dqx_pipelines.pipeline.family import plain_name
+from dqx_pipelines.pipeline.runtime_interface import Query, RunRequest, Runtime, counted, named_function
 from dqx_pipelines.pipeline.shield import shielded
 
 if TYPE_CHECKING:
@@ -162,11 +156,11 @@ class Lakeflow(Runtime):
         """Databricks adds options from release to release, and has the last word on them."""
 
     def safe_query(self, query: Query, view_prefix: str, spark_conf: Mapping[str, str] | None) -> Query:
-        def counted() -> DataFrame:
+        def noting_the_call() -> DataFrame:
             Lakeflow._query_calls += 1
             return query()
 
-        return counted
+        return noting_the_call
 
     def reference(self, name: str) -> str:
         # The legacy publishing mode finds a pipeline's own datasets only under LIVE, which the default mode ignores.
@@ -213,10 +207,7 @@ class Lakeflow(Runtime):
     def running_counts(
         self, name: str, rows: Callable[[Callable[[str], DataFrame]], DataFrame], keys: Sequence[str], **options: Any
     ) -> None:
-        # A plain top-level GROUP BY with no literal that changes: the shape that refreshes incrementally.
-        self.materialized_view(
-            name, lambda: rows(self.read).groupBy(*keys).agg(F.count("*").alias("row_count")), **options
-        )
+        self.materialized_view(name, lambda: counted(rows(self.read), keys), **options)
 
     def _declare(
         self, decorator: Any, name: str, query: Query, expectations: Mapping[str, str], options: Mapping[str, Any]

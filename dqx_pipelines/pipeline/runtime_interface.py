@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import abc
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from dqx_pipelines import sql
+from dqx_pipelines.pipeline.family import plain_name
 
 Query = Callable[[], DataFrame]
 
@@ -136,8 +137,9 @@ class Runtime(abc.ABC):
         return set()
 
 
-def plain_name(name: str) -> str:
-    return re.sub(r"\W", "_", name)
+def counted(rows: DataFrame, keys: Sequence[str]) -> DataFrame:
+    """The keys and `row_count`. A plain GROUP BY with no literal that changes can refresh incrementally."""
+    return rows.groupBy(*keys).agg(F.count("*").alias("row_count"))
 
 
 def named_function(query: Query, name: str) -> Query:

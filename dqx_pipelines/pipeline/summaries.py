@@ -18,7 +18,7 @@ COUNT_KEYS = ("run_id", "errors", "warnings", "outside_filters")
 
 def run_row(one_row: DataFrame, table: CheckedTable, input_location: str | None, accepted: Sequence[str]) -> DataFrame:
     """What this run judges by. It is stored before any row is, so a crash cannot leave verdicts without their rules."""
-    rules = {rule.rule_fingerprint: rule for rule in [*table.rules, RESCUE_RULE]}.values()
+    rules = table.recorded_rules
     fingerprint = table.set_fingerprint
     return one_row.selectExpr(
         f"{sql.string(table.run.id)} AS run_id",
@@ -28,7 +28,7 @@ def run_row(one_row: DataFrame, table: CheckedTable, input_location: str | None,
         f"string({sql.literal(table.checks_location)}) AS checks_location",
         f"double({sql.literal(table.max_error_rate)}) AS max_error_rate",
         f"{sql.constant(list(accepted), 'array<string>')} AS accepted_runs",
-        f"{sql.constant(metrics.listed_checks(list(rules)), metrics.CHECKS_TYPE)} AS checks",
+        f"{sql.constant(metrics.listed_checks(rules), metrics.CHECKS_TYPE)} AS checks",
         f"{sql.constant([rule_row(rule, table.family.valid, fingerprint) for rule in rules], ROWS_TYPE)} AS rules",
     )
 
