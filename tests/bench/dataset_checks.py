@@ -15,12 +15,15 @@ _DAY = 86400
 
 
 def data(spark, rows):
-    """A fifth of the rows share one key. Group g0 has large amounts, all the more on the last day. Day 10 is empty."""
+    """A fifth of the rows share one key. Group g0, 2% of the rows, has large amounts, all the more on the last day.
+
+    Day 10 is empty.
+    """
     return spark.range(rows).selectExpr(
         "id",
         "CASE WHEN id % 5 = 0 THEN 'hot' WHEN id % 100 = 2 THEN concat('k', id - 1) ELSE concat('k', id) END AS key",
-        "concat('g', id % 7) AS grp",
-        "double(pmod(hash(id), 100)) * IF(id % 7 = 0, IF(id % 30 = 29, 50, 5), 1) AS amount",
+        "concat('g', id % 49) AS grp",
+        "double(pmod(hash(id), 100)) * IF(id % 49 = 0, IF(id % 30 = 29, 50, 5), 1) AS amount",
         "element_at(array('new', 'paid', 'paid', 'sent'), int(id % 4) + 1) AS status",
         f"timestamp_seconds(1704067200 + IF(id % 30 = 10, 11, id % 30) * {_DAY} + pmod(hash(id, 1), {_DAY})) AS ts",
     )
@@ -28,8 +31,8 @@ def data(spark, rows):
 
 def reference(spark, rows):
     """The same rows, but for 1% that are missing and 1% with another amount, all in group g0."""
-    kept = data(spark, rows).where("id % 98 <> 7")
-    return kept.withColumn("amount", F.expr("IF(id % 98 = 14, amount + 1, amount)"))
+    kept = data(spark, rows).where("id % 98 <> 49")
+    return kept.withColumn("amount", F.expr("IF(id % 98 = 0, amount + 1, amount)"))
 
 
 class Case(NamedTuple):
@@ -83,9 +86,13 @@ def _aggr_outliers(df, ref):
     return _among(df, ranked.groupBy("grp").agg(verdict.alias("far")).where("far"), "grp")
 
 
-def _distribution(df, ref):
-    gaps = (f"abs(count_if(status {test}) / count(status) - {share})" for test, share in _SHARE_TESTS.items())
-    return _among(df, df.selectExpr(f"({' + '.join(gaps)}) / 2 AS distance").where("distance > 0.1"))
+def _distribution(distance):
+    """The data's distance is 0.25, and either no row fails or all do."""
+    gaps = " + ".join(f"abs(count_if(status {test}) / count(status) - {share})" for test, share in _SHARE_TESTS.items())
+    return Case(
+        [_entry("is_in_distribution", column="status", distribution={"new": 0.5, "paid": 0.25}, distance=distance)],
+        lambda df, ref: _among(df, df.selectExpr(f"({gaps}) / 2 AS distance").where(f"distance > {distance}")),
+    )
 
 
 def _fresh(df, ref):
@@ -132,23 +139,22 @@ CASES = {
         _having("key", "sum(amount) > 5000"),
     ),
     "is_aggr_not_less_than": Case(
-        [_entry("is_aggr_not_less_than", limit=100, aggr_type="avg", **_BY_GROUP)], _having("grp", "avg(amount) < 100")
+        [_entry("is_aggr_not_less_than", column="0 - amount", limit=-100, aggr_type="avg", group_by=["grp"])],
+        _having("grp", "avg(0 - amount) < -100"),
     ),
     "is_aggr_equal": Case(
         [_entry("is_aggr_equal", limit=99, aggr_type="max", **_BY_GROUP)], _having("grp", "max(amount) <> 99")
     ),
     "is_aggr_not_equal": Case(
-        [_entry("is_aggr_not_equal", limit=99, aggr_type="max", **_BY_GROUP)], _having("grp", "max(amount) = 99")
+        [_entry("is_aggr_not_equal", limit=4950, aggr_type="max", **_BY_GROUP)], _having("grp", "max(amount) = 4950")
     ),
     "aggr_matches_dataset": Case(
         [_entry("aggr_matches_dataset", ref_df_name="ref", aggr_type="sum", **_BY_GROUP)], _matches_dataset
     ),
     "has_no_outliers": Case([_entry("has_no_outliers", column="amount")], _outliers),
     "has_no_aggr_outliers": Case([_entry("has_no_aggr_outliers", time_column="ts", **_BY_GROUP)], _aggr_outliers),
-    "is_in_distribution": Case(
-        [_entry("is_in_distribution", column="status", distribution={"new": 0.5, "paid": 0.25}, distance=0.1)],
-        _distribution,
-    ),
+    "is_in_distribution": _distribution(0.3),
+    "is_in_distribution, failing": _distribution(0.1),
     "is_data_fresh_per_time_window": Case(
         [_entry("is_data_fresh_per_time_window", column="ts", window_minutes=60, min_records_per_window=2)], _fresh
     ),

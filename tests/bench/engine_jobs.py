@@ -86,6 +86,9 @@ def sweep(spark, folder):
         ratios[label] = timing.ours / timing.floor
         line(label, f"{workload.rows:,}", timing, f"{timing.ours / workload.rows / workload.checks * 1e9:.0f}")
     Path(folder, "sweep.svg").write_text(ratio_chart(ratios))
+    heading("Split", "Rows", *RATIO)
+    for label in ("200 checks", "all text"):
+        line(label, f"{points[label].rows:,}", split(spark, folder, points[label]))
     heading("Checks planned", *RATIO)
     for checks in (100, 1000):
         line(checks, plan(spark, folder, checks))
@@ -121,10 +124,14 @@ def dataset(spark, folder, rows=1_500_000):
     for name in ("data", "reference"):
         getattr(dataset_checks, name)(spark, rows).write.parquet(f"{folder}/{name}", mode="ignore")
     df, ref = (spark.read.parquet(f"{folder}/{name}") for name in ("data", "reference"))
-    heading("Check", *RATIO)
+    heading("Check", "Failing", *RATIO)
     for name, case in dataset_checks.CASES.items():
+        checked = DQEngine().apply_checks_by_metadata(df, case.checks, ref_dfs={"ref": ref})
+        failing = checked.where("_errors IS NOT NULL").count()
+        if failing != (expected := case.floor(df, ref).where("failed").count()):
+            raise SystemExit(f"{name} fails {failing} rows, but its floor fails {expected}.")
         timing = best(
             lambda case=case: sink(DQEngine().apply_checks_by_metadata(df, case.checks, ref_dfs={"ref": ref})),
             lambda case=case: sink(case.floor(df, ref)),
         )
-        line(name, Timing(*timing))
+        line(name, f"{failing / rows:.0%}", Timing(*timing))

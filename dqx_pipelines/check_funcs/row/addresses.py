@@ -6,7 +6,7 @@ import ipaddress
 from typing import TypeVar
 
 from dqx_pipelines.check_funcs.readings import matches
-from dqx_pipelines.check_funcs.row.outcome import in_format, outcome
+from dqx_pipelines.check_funcs.row.outcome import in_format, matches_whole, outcome
 from dqx_pipelines.condition import Condition, check
 from dqx_pipelines.errors import InvalidParameterError
 from dqx_pipelines.operands import ColumnArg, column_sql
@@ -64,17 +64,21 @@ def is_ipv6_address_in_cidr(column: ColumnArg, cidr_block: str) -> Condition:
     block = _network(ipaddress.IPv6Network, cidr_block, "2001:db8::/32")
     low, high = block.network_address.packed, block.broadcast_address.packed
     groups = [_group(low[start : start + 2].hex(), high[start : start + 2].hex()) for start in range(0, 16, 2)]
+    leading = groups[: -(-block.prefixlen // 16)]
     if block.prefixlen > 96:
         inside = rf"{':'.join(groups[:6])}:(?:{':'.join(groups[6:])}|{_dotted(low[12:], high[12:])})\z"
     else:
-        inside = "".join(f"{group}:" for group in groups[: -(-block.prefixlen // 16)])
+        inside = "".join(f"{group}:" for group in leading)
     text = f"string({column_sql(column)})"
     address = f"substring_index({text}, '%', 1)"
     # Widening `::` gives every group its place, with those that were left out as empty text.
     colons = f"length({address}) - length(replace({address}, ':', '')) + int(contains({address}, '.'))"
     widened = f"replace({address}, '::', repeat(':', 9 - ({colons})))"
-    is_address = matches(text, rf"^{_IPV6}\z")
-    fails = f"IF({is_address}, NOT {matches(widened, f'(?i)^{inside}')}, {text} IS NOT NULL)"
+    fails = f"IF({matches_whole(column, _IPV6)}, NOT {matches(widened, f'(?i)^{inside}')}, {text} IS NOT NULL)"
+    if block.prefixlen <= 96:
+        # Most addresses spell out the block's groups, and need no widening.
+        spelt_out = "".join(f"(?!:){group}:" for group in leading)
+        fails = f"IF({matches_whole(column, f'(?=(?i:{spelt_out})){_IPV6}')}, false, {fails})"
     return outcome(column, fails, "is_not_ipv6_in_cidr", f"an IPv6 address in {cidr_block}")
 
 

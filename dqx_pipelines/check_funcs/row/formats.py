@@ -5,10 +5,11 @@ Each pattern covers the whole text. Groups repeat only where the length is bound
 
 from __future__ import annotations
 
+from dqx_pipelines.check_funcs.readings import matches
 from dqx_pipelines.check_funcs.row.addresses import IPV4
-from dqx_pipelines.check_funcs.row.outcome import chosen, in_format
+from dqx_pipelines.check_funcs.row.outcome import chosen, in_format, matches_whole, outcome
 from dqx_pipelines.condition import Condition, check
-from dqx_pipelines.operands import ColumnArg
+from dqx_pipelines.operands import ColumnArg, column_sql
 
 _HEX = "[0-9a-fA-F]"
 
@@ -16,18 +17,14 @@ _ATOM = r"[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]++"
 _QUOTED = r'"(?:[!#-\[\]-~]|\\[\t -~])*+"'
 _LABEL = "[A-Za-z0-9][A-Za-z0-9-]{0,62}+(?<!-)"
 _HOST = rf"(?:{_LABEL}\.)++(?:(?=(?i:xn--)){_LABEL}|[A-Za-z]{{2,63}}+)"
-_EMAIL = (
-    rf"(?s)(?!.{{255}})(?![^@]{{65}})(?:{_ATOM}(?:\.{_ATOM})*+|{_QUOTED})"
-    rf"@(?:{_HOST}|\[(?:{IPV4}|IPv6:[0-9a-fA-F:]++)\])"
-)
+_EMAIL = rf"(?:{_ATOM}(?:\.{_ATOM})*+|{_QUOTED})@(?:{_HOST}|\[(?:{IPV4}|IPv6:[0-9a-fA-F:]++)\])"
+_TOO_LONG_EMAIL = r"(?s)^(?:.{255}|[^@]{65})"
 
 _URL_PLAIN = r"A-Za-z0-9._~!$&'()*+,;=\-"
 _URL_AUTHORITY = rf"(?:[{_URL_PLAIN}%:]*+@)?(?:\[[{_URL_PLAIN}:]++\]|[{_URL_PLAIN}%]*+)(?::\d*+)?(?![^/?#])"
 _URL_REST = rf"[{_URL_PLAIN}%:@/?]*+"
-_URL = (
-    rf"(?s)(?![^%]*+.*?%(?!{_HEX}{{2}}))[A-Za-z][A-Za-z0-9+.-]*+:"
-    rf"(?://{_URL_AUTHORITY}|(?!//)){_URL_REST}(?:#{_URL_REST})?"
-)
+_URL = rf"[A-Za-z][A-Za-z0-9+.-]*+:(?://{_URL_AUTHORITY}|(?!//)){_URL_REST}(?:#{_URL_REST})?"
+_BAD_ESCAPE = rf"%(?!{_HEX}{{2}})"
 
 _NATIONAL_IDS = {
     "US": ("ssn_us", "a US Social Security number", r"(?!000|666|9)\d{3}([- ]?)(?!00)\d\d\1(?!0000)\d{4}"),
@@ -43,13 +40,18 @@ _NATIONAL_IDS = {
 @check("row")
 def is_valid_email(column: ColumnArg) -> Condition:
     """Fails text that is not one ASCII email address with a dotted domain or a bracketed IP address. Null passes."""
-    return in_format(column, _EMAIL, "does_not_match_pattern_email_address", "an email address")
+    text = f"string({column_sql(column)})"
+    is_too_long = f"octet_length({text}) > 64 AND {matches(text, _TOO_LONG_EMAIL)}"
+    fails = f"IF({is_too_long}, true, NOT {matches_whole(column, _EMAIL)})"
+    return outcome(column, fails, "does_not_match_pattern_email_address", "an email address")
 
 
 @check("row")
 def is_valid_url(column: ColumnArg) -> Condition:
     """Fails text that is not an RFC 3986 URI: ASCII, with a scheme, which may be any. Null passes."""
-    return in_format(column, _URL, "does_not_match_pattern_url", "a URL with a scheme")
+    text = f"string({column_sql(column)})"
+    fails = f"NOT {matches_whole(column, _URL)} OR contains({text}, '%') AND {matches(text, _BAD_ESCAPE)}"
+    return outcome(column, fails, "does_not_match_pattern_url", "a URL with a scheme")
 
 
 @check("row")

@@ -32,10 +32,12 @@ def has_json_keys(column: ColumnArg, keys: list[str], require_all: bool = True) 
     """
     if not isinstance(keys, list | tuple) or not keys or not all(isinstance(key, str) for key in keys):
         raise InvalidParameterError(f"keys must be a list of at least one key, as text, not {keys!r}.")
-    found = f"size(array_intersect(json_object_keys({_text(column)}), {sql.literal(keys)}))"
-    lacks_keys = f"coalesce({found}, 0) < {len(set(keys)) if require_all else 1}"
+    members = f"try_variant_get({_marked(column)}, '$[0]', 'map<string,variant>')"
+    found = f"size(array_intersect(map_keys({members}), {sql.literal(keys)}))"
+    # With both tests in one condition, Spark parses the text once.
+    has_keys = f"{_is_json(column)} AND {found} >= {len(set(keys)) if require_all else 1}"
     expected = f"a JSON object with {'all' if require_all else 'any'} of the keys [{', '.join(keys)}]"
-    return outcome(column, _unless_json(column, lacks_keys), "does_not_have_json_keys", expected)
+    return outcome(column, f"IF({has_keys}, false, {_text(column)} IS NOT NULL)", "does_not_have_json_keys", expected)
 
 
 @check("row")
@@ -62,12 +64,19 @@ def _text(column: ColumnArg) -> str:
 
 def _unless_json(column: ColumnArg, fails_as_json: str) -> str:
     """True for text that is not JSON, and otherwise `fails_as_json`."""
-    text = _text(column)
+    return f"IF({_is_json(column)}, {fails_as_json}, {_text(column)} IS NOT NULL)"
+
+
+def _is_json(column: ColumnArg) -> str:
     # The parser stops after one value. In an array it reaches the next item only if nothing else follows that value,
     # and the text cannot supply that item itself, because it is the text's own hash.
-    marker = f"xxhash64({text})"
-    marked = f"try_parse_json(concat('[', {text}, ',', string({marker}), ']'))"
-    return f"IF(try_variant_get({marked}, '$[1]', 'bigint') = {marker}, {fails_as_json}, {text} IS NOT NULL)"
+    return f"try_variant_get({_marked(column)}, '$[1]', 'bigint') = xxhash64({_text(column)})"
+
+
+def _marked(column: ColumnArg) -> str:
+    """A variant array of the text's value and its hash."""
+    text = _text(column)
+    return f"try_parse_json(concat('[', {text}, ',', string(xxhash64({text})), ']'))"
 
 
 def _parsed_struct(fields: str) -> exp.DataType:

@@ -27,8 +27,11 @@ def outcome(column: ColumnArg, fails: str, suffix: str, *expected: str, allow_nu
 
 def in_format(column: ColumnArg, pattern: str, suffix: str, expected: str) -> Condition:
     """The condition of a check that the whole text matches a Java pattern."""
-    whole = matches(f"string({column_sql(column)})", rf"^(?:{pattern})\z")
-    return outcome(column, f"NOT {whole}", suffix, expected)
+    return outcome(column, f"NOT {matches_whole(column, pattern)}", suffix, expected)
+
+
+def matches_whole(column: ColumnArg, pattern: str) -> str:
+    return matches(f"string({column_sql(column)})", rf"^(?:{pattern})\z")
 
 
 def chosen(argument: str, given: str, choices: Mapping[str, Choice]) -> Choice:

@@ -175,10 +175,20 @@ def test_a_typed_time_is_valid_in_any_format(spark):
 
 
 def test_rarer_forms(spark):
+    longest = f"{'a' * 64}@{'b' * 63}.{'c' * 63}.{'d' * 57}.com"
     forms = {
         checks.is_valid_email: (
-            ['"a\\ b@c"@example.com', "a@[192.0.2.1]", "a@[IPv6:2001:db8::1]", "a@1.example.XN--P1AI"],
-            ['"a b"@example.com', "a@[256.0.0.1]", "a@example-.com", "é@example.com", "a@example.xn--", "a@b.c0m"],
+            ['"a\\ b@c"@example.com', "a@[192.0.2.1]", "a@[IPv6:2001:db8::1]", "a@1.example.XN--P1AI", longest],
+            [
+                '"a b"@example.com',
+                "a@[256.0.0.1]",
+                "a@example-.com",
+                "é@example.com",
+                "a@example.xn--",
+                "a@b.c0m",
+                f"{longest}m",
+                f"{'a' * 65}@example.com",
+            ],
         ),
         checks.is_valid_url: (
             ["mailto:a@b.c", "file:///a", "urn:a:b", "http://[::1]:80/", "a:", "http://a:/?/?#/?", "http://%41@b"],
@@ -187,6 +197,10 @@ def test_rarer_forms(spark):
         lambda column: checks.is_valid_national_id(column, "gb"): (
             ["AB123456C", "AB 12 34 56 C", "OA123456D"],
             ["AO123456C", "DA123456C", "GB123456A", "AB123456E", "ab123456c", "AB  123456C", "AB123456C "],
+        ),
+        checks.is_valid_timestamp: (
+            ["2000", "2099-12-31 23:59", "1999-01-01", " 2024-01-01", "2100-01"],
+            ["20:30", "20:30:00", "200", "200:30", "209:1", "T20:30", "2:00"],
         ),
         lambda column: checks.is_valid_country_code(column, "numeric"): (["036"], ["36", "999"]),
     }
