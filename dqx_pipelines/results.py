@@ -33,8 +33,8 @@ _MESSAGE_LIMIT = 500
 # 8,000 bytecodes. An operator that holds a `zip_with` gets ordinary generated code instead, in small methods.
 _FIT_ONE_METHOD = 30
 _FALSE_IN_SMALL_METHODS = "size(zip_with(array(), array(), (__dq_a, __dq_b) -> __dq_a)) > 0"
-# With more rules than this, planning each predicate twice costs more than a second projection does.
-_MANY_RULES = 100
+# With more characters of predicates than this, planning each twice costs more than a second projection does.
+_LONG_PREDICATES = 30_000
 
 # A predicate is normally written out wherever it is needed. A window cannot stand in a filter, and a random
 # value would differ between the copies, so these are evaluated once into a column. A false alarm is harmless.
@@ -150,11 +150,12 @@ class Judgement:
         }
 
     def _with_results(self, df: DataFrame, more: Sequence[Column]) -> DataFrame:
+        is_long = sum(len(verdict.fails) for verdict in self._verdicts) > _LONG_PREDICATES
         helpers, results = [], []
         for criticality, name in self._run.result_columns.items():
             verdicts = self._of(criticality)
             has_any = _any_fails(verdicts)
-            if verdicts and len(self._rules) > _MANY_RULES:
+            if verdicts and is_long:
                 flags = new_helper_name()
                 helpers.append(F.expr(f"array({', '.join(_predicates(verdicts))})").alias(flags))
                 verdicts = [replace(verdict, fails=f"{flags}[{place}]") for place, verdict in enumerate(verdicts)]

@@ -25,10 +25,14 @@ def upper_limits(count):
     ]
 
 
-@pytest.mark.parametrize("count", [60, 120])
-def test_each_row_gets_its_own_issues(any_spark, count):
+@pytest.fixture(autouse=True, params=[0, 10**9], ids=["two projections", "one projection"])
+def either_form(request, monkeypatch):
+    monkeypatch.setattr("dqx_pipelines.results._LONG_PREDICATES", request.param)
+
+
+def test_each_row_gets_its_own_issues(any_spark):
     values = [None, 0, 3, 11, 55, 500]
-    df, rules = any_spark.createDataFrame([(value,) for value in values], "v int"), upper_limits(count)
+    df, rules = any_spark.createDataFrame([(value,) for value in values], "v int"), upper_limits(60)
     checked = DQEngine().apply_checks(df, rules)
     valid, invalid = DQEngine().apply_checks_and_split(df, rules)
 
@@ -36,7 +40,7 @@ def test_each_row_gets_its_own_issues(any_spark, count):
     assert checked.columns == ["v", "_errors", "_warnings"]
     assert [row.v for row in rows] == values
     for row in rows:
-        broken = [(f"over_{n}", f"v is {row.v}, expected at most {n}") for n in range(min(row.v or 0, count))]
+        broken = [(f"over_{n}", f"v is {row.v}, expected at most {n}") for n in range(min(row.v or 0, 60))]
         for issues, expected in ((row._warnings, broken[:10]), (row._errors, broken[10:])):
             assert (issues and [(issue.name, issue.message) for issue in issues]) == (expected or None)
     assert [row.v for row in valid.collect()] == [None, 0, 3]
@@ -45,9 +49,8 @@ def test_each_row_gets_its_own_issues(any_spark, count):
     ]
 
 
-@pytest.mark.parametrize("count", [100, 400])
-def test_no_generated_method_is_too_long_for_the_jit(classic, capsys, count):
-    df, rules = classic.range(10).selectExpr("nullif(hash(id), 0) AS v").repartition(1), upper_limits(count)
+def test_no_generated_method_is_too_long_for_the_jit(classic, capsys):
+    df, rules = classic.range(10).selectExpr("nullif(hash(id), 0) AS v").repartition(1), upper_limits(150)
     classic.conf.set("spark.sql.adaptive.enabled", "false")
     try:
         for frame in (DQEngine().apply_checks(df, rules), *DQEngine().apply_checks_and_split(df, rules)):

@@ -68,7 +68,10 @@ def jobs(spark, folder):
 
 
 def sweep(spark, folder):
-    """Rows shrink as checks and columns grow, so that every point takes a few seconds."""
+    """Rows shrink as checks and columns grow, so that every point takes a few seconds.
+
+    The ns are per check and row, less the time of a bare scan.
+    """
     points = {
         **{
             count(n, "check"): Workload(rows=min(6_000_000, 100_000_000 // n), checks=n) for n in (1, 10, 50, 200, 1000)
@@ -79,12 +82,15 @@ def sweep(spark, folder):
         **{f"{share:.0%} failing": Workload(rows=750_000, failing=share) for share in (0, 0.02, 0.5, 1)},
         "all text": Workload(rows=750_000, as_text=True),
     }
-    heading("Input", "Rows", *RATIO, "ns per check and row")
+    heading("Input", "Rows", *RATIO, "Ours, ns", "Floor, ns")
     ratios = {}
     for label, workload in points.items():
         timing = annotate(spark, folder, workload)
         ratios[label] = timing.ours / timing.floor
-        line(label, f"{workload.rows:,}", timing, f"{timing.ours / workload.rows / workload.checks * 1e9:.0f}")
+        df = spark.read.parquet(workload.stored(spark, folder))
+        (scan,) = best(lambda df=df: sink(df))
+        costs = (f"{(taken - scan) / workload.rows / workload.checks * 1e9:.0f}" for taken in timing)
+        line(label, f"{workload.rows:,}", timing, *costs)
     Path(folder, "sweep.svg").write_text(ratio_chart(ratios))
     heading("Split", "Rows", *RATIO)
     for label in ("200 checks", "all text"):

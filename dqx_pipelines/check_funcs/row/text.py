@@ -66,7 +66,9 @@ def has_num_decimal_places(column: ColumnArg, limit: Value, allow_nulls: bool = 
         too_many = _needs_more_places(text, f"IF({spells_number(given)}, try_cast({given} AS double), NULL)")
         fails = f"{value} IS NOT NULL AND {too_many}"
     elif isinstance(places, int) and not isinstance(places, bool) and 0 <= places < 2**31:
-        fails = f"IF({_plainly_fits(value, places)}, false, {value} IS NOT NULL AND {_needs_more_places(text, places)})"
+        plainly_needs_more = matches(text, rf"^-?\d++\.\d{{{places}}}0*+[1-9]\d*+\z")
+        needs_more = f"{plainly_needs_more} OR {_needs_more_places(text, places)}"
+        fails = f"IF({_plainly_fits(value, places)}, false, {value} IS NOT NULL AND ({needs_more}))"
     else:
         raise InvalidParameterError(f"limit must be a whole number, zero or more, a column or SQL, not {limit!r}.")
     expected = ("a number with at most ", *described(limit), " decimal places")
