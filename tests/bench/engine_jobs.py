@@ -92,9 +92,8 @@ def sweep(spark, folder):
         costs = (f"{(taken - scan) / workload.rows / workload.checks * 1e9:.0f}" for taken in timing)
         line(label, f"{workload.rows:,}", timing, *costs)
     Path(folder, "sweep.svg").write_text(ratio_chart(ratios))
-    heading("Split", "Rows", *RATIO)
-    for label in ("200 checks", "all text"):
-        line(label, f"{points[label].rows:,}", split(spark, folder, points[label]))
+    heading("Checks in a split", "Rows", *RATIO)
+    line(100, "500,000", split(spark, folder, Workload(rows=500_000, checks=100)))
     heading("Checks planned", *RATIO)
     for checks in (100, 1000):
         line(checks, plan(spark, folder, checks))

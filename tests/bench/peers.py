@@ -70,9 +70,12 @@ if __name__ == "__main__":
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as scratch:
         spark = start_spark(Path(scratch), conf={"spark.master": "local[2]", "spark.driver.memory": "4g"})
-        workload = Workload()
-        df = spark.read.parquet(workload.stored(spark, scratch))
-        heading("Work", "Peer", "Ours", "Theirs", "We are faster by")
-        for job, peer in ((counts_per_check, "cuallee"), (row_quarantine, "spark-expectations")):
-            own, other = job(spark, df, workload)
-            line(job.__name__.replace("_", " "), peer, f"{own:.2f} s", f"{other:.2f} s", f"{other / own:.1f}x")
+        heading("Work", "Peer", "Rows", "Ours", "Theirs", "We are faster by")
+        for job, peer, workload in (
+            (counts_per_check, "cuallee", Workload()),
+            # On all the rows, one round takes it more than five minutes.
+            (row_quarantine, "spark-expectations", Workload(rows=50_000)),
+        ):
+            own, other = job(spark, spark.read.parquet(workload.stored(spark, scratch)), workload)
+            times = (f"{own:.2f} s", f"{other:.2f} s", f"{other / own:.1f}x")
+            line(job.__name__.replace("_", " "), peer, f"{workload.rows:,}", *times)
