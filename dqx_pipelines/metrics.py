@@ -75,6 +75,11 @@ def outcome_columns(run: Run, outside: str) -> list[Column]:
     ]
 
 
+def counted(rows: DataFrame, keys: Sequence[str | Column]) -> DataFrame:
+    """The keys and `row_count`. A plain GROUP BY with no literal that changes can refresh incrementally."""
+    return rows.groupBy(*keys).agg(F.count("*").alias("row_count"))
+
+
 def tally(outcomes: DataFrame, *keys: str) -> DataFrame:
     """From outcomes and their `row_count`: one `tally` per value of the keys, or a single row without keys."""
     totals = ", ".join(f"IF({test}, '{name}', '')" for name, test in row_count_predicates("errors", "warnings").items())
@@ -83,9 +88,9 @@ def tally(outcomes: DataFrame, *keys: str) -> DataFrame:
         f"transform(coalesce({ids}, array()), id -> concat('{kind}:', coalesce(id, '')))"
         for kind, ids in listed.items()
     )
-    counted = f"explode(array_distinct(concat(array({totals}), {prefixed}))) AS counted"
+    labels = f"explode(array_distinct(concat(array({totals}), {prefixed}))) AS counted"
     # Outcomes are few, and in one partition the two steps below need no shuffle.
-    sums = outcomes.selectExpr(*keys, counted, "row_count").coalesce(1).groupBy(*keys, "counted")
+    sums = outcomes.selectExpr(*keys, labels, "row_count").coalesce(1).groupBy(*keys, "counted")
     entries = sums.agg(F.sum("row_count").alias("total"))
     return entries.groupBy(*keys).agg(F.expr("map_from_entries(collect_list(struct(counted, total))) AS tally"))
 

@@ -101,10 +101,9 @@ class Summary:
 
     def of(self, checked: DataFrame, outside_filters: str) -> DataFrame:
         """Lazy rows of the metrics table. `outside_filters` is SQL with the value of `metrics.outside_filters`."""
-        outcomes = checked.groupBy(*metrics.outcome_columns(self.observation.run, outside_filters))
+        outcomes = metrics.counted(checked, metrics.outcome_columns(self.observation.run, outside_filters))
         listed = None if self.checks is None else sql.constant(self.checks, metrics.CHECKS_TYPE)
-        tally = metrics.tally(outcomes.agg(F.expr("count(*) AS row_count")))
-        wide = tally.selectExpr(*metrics.tallied_metrics(listed))
+        wide = metrics.tally(outcomes).selectExpr(*metrics.tallied_metrics(listed))
         if self.custom_metrics:
             wide = wide.crossJoin(checked.agg(*map(F.expr, self.custom_metrics)))
         return DQMetricsObserver.build_metrics_df_from_aggregation(wide, self.observation)

@@ -154,12 +154,11 @@ class Judgement:
         helpers, results = [], []
         for criticality, name in self._run.result_columns.items():
             verdicts = self._of(criticality)
-            has_any = _any_fails(verdicts)
             if verdicts and is_long:
-                flags = new_helper_name()
-                helpers.append(F.expr(f"array({', '.join(_predicates(verdicts))})").alias(flags))
-                verdicts = [replace(verdict, fails=f"{flags}[{place}]") for place, verdict in enumerate(verdicts)]
-                has_any = f"array_contains({flags}, true)"
+                flags, verdicts, has_any = _as_flags(verdicts)
+                helpers.append(flags)
+            else:
+                has_any = _any_fails(verdicts)
             results.append(F.expr(self._issues(verdicts, has_any)).alias(name))
         df = df.select("*", *helpers) if helpers else df
         return df.select(frames.columns_except(df), *results, *more)
@@ -204,6 +203,14 @@ class Judgement:
 
 def _any_fails(verdicts: Sequence[_Verdict]) -> str:
     return sql.any_of(_predicates(verdicts))
+
+
+def _as_flags(verdicts: Sequence[_Verdict]) -> tuple[Column, list[_Verdict], str]:
+    """A helper column that holds the predicates, the verdicts as read from it, and SQL for whether any fails."""
+    name = new_helper_name()
+    flags = F.expr(f"array({', '.join(_predicates(verdicts))})").alias(name)
+    read = [replace(verdict, fails=f"{name}[{place}]") for place, verdict in enumerate(verdicts)]
+    return flags, read, f"array_contains({name}, true)"
 
 
 def _predicates(verdicts: Sequence[_Verdict]) -> list[str]:

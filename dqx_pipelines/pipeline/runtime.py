@@ -17,8 +17,9 @@ from pyspark.sql import DataFrame, SparkSession
 
 from dqx_pipelines import spark_internals, sql
 from dqx_pipelines.errors import InvalidConfigError
+from dqx_pipelines.metrics import counted
 from dqx_pipelines.pipeline.family import plain_name
-from dqx_pipelines.pipeline.runtime_interface import Query, RunRequest, Runtime, counted, named_function
+from dqx_pipelines.pipeline.runtime_interface import Query, RunRequest, Runtime, named_function
 from dqx_pipelines.pipeline.shield import shielded
 
 if TYPE_CHECKING:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
 
 from dqx_pipelines import sql
 from dqx_pipelines.pipeline.family import plain_name
@@ -135,11 +134,6 @@ class Runtime(abc.ABC):
     def existing(self, *tables: str) -> set[str]:
         """Those of the tables that are known to exist."""
         return set()
-
-
-def counted(rows: DataFrame, keys: Sequence[str]) -> DataFrame:
-    """The keys and `row_count`. A plain GROUP BY with no literal that changes can refresh incrementally."""
-    return rows.groupBy(*keys).agg(F.count("*").alias("row_count"))
 
 
 def named_function(query: Query, name: str) -> Query:

@@ -6,10 +6,10 @@ import ipaddress
 from typing import TypeVar
 
 from dqx_pipelines.check_funcs.readings import matches
-from dqx_pipelines.check_funcs.row.outcome import in_format, matches_whole, outcome
+from dqx_pipelines.check_funcs.row.outcome import in_format, matches_whole, outcome, text_of
 from dqx_pipelines.condition import Condition, check
 from dqx_pipelines.errors import InvalidParameterError
-from dqx_pipelines.operands import ColumnArg, column_sql
+from dqx_pipelines.operands import ColumnArg
 
 Network = TypeVar("Network", ipaddress.IPv4Network, ipaddress.IPv6Network)
 
@@ -64,22 +64,26 @@ def is_ipv6_address_in_cidr(column: ColumnArg, cidr_block: str) -> Condition:
     block = _network(ipaddress.IPv6Network, cidr_block, "2001:db8::/32")
     low, high = block.network_address.packed, block.broadcast_address.packed
     groups = [_group(low[start : start + 2].hex(), high[start : start + 2].hex()) for start in range(0, 16, 2)]
-    leading = groups[: -(-block.prefixlen // 16)]
     if block.prefixlen > 96:
-        inside = rf"{':'.join(groups[:6])}:(?:{':'.join(groups[6:])}|{_dotted(low[12:], high[12:])})\z"
+        tail = f"{':'.join(groups[6:])}|{_dotted(low[12:], high[12:])}"
+        fails = _unless_widened_starts(column, rf"{':'.join(groups[:6])}:(?:{tail})\z")
     else:
-        inside = "".join(f"{group}:" for group in leading)
-    text = f"string({column_sql(column)})"
+        leading = groups[: -(-block.prefixlen // 16)]
+        # Most addresses spell out the block's groups, and need no widening.
+        spelt_out = "".join(f"(?!:){group}:" for group in leading)
+        otherwise = _unless_widened_starts(column, "".join(f"{group}:" for group in leading))
+        fails = f"IF({matches_whole(column, f'(?=(?i:{spelt_out})){_IPV6}')}, false, {otherwise})"
+    return outcome(column, fails, "is_not_ipv6_in_cidr", f"an IPv6 address in {cidr_block}")
+
+
+def _unless_widened_starts(column: ColumnArg, pattern: str) -> str:
+    """True for text that is no IPv6 address, or whose groups do not start with the pattern."""
+    text = text_of(column)
     address = f"substring_index({text}, '%', 1)"
     # Widening `::` gives every group its place, with those that were left out as empty text.
     colons = f"length({address}) - length(replace({address}, ':', '')) + int(contains({address}, '.'))"
     widened = f"replace({address}, '::', repeat(':', 9 - ({colons})))"
-    fails = f"IF({matches_whole(column, _IPV6)}, NOT {matches(widened, f'(?i)^{inside}')}, {text} IS NOT NULL)"
-    if block.prefixlen <= 96:
-        # Most addresses spell out the block's groups, and need no widening.
-        spelt_out = "".join(f"(?!:){group}:" for group in leading)
-        fails = f"IF({matches_whole(column, f'(?=(?i:{spelt_out})){_IPV6}')}, false, {fails})"
-    return outcome(column, fails, "is_not_ipv6_in_cidr", f"an IPv6 address in {cidr_block}")
+    return f"IF({matches_whole(column, _IPV6)}, NOT {matches(widened, f'(?i)^{pattern}')}, {text} IS NOT NULL)"
 
 
 def _network(kind: type[Network], cidr_block: str, example: str) -> Network:

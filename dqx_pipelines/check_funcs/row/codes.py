@@ -6,7 +6,7 @@ import functools
 from importlib import import_module
 
 from dqx_pipelines import sql
-from dqx_pipelines.check_funcs.row.outcome import chosen, outcome
+from dqx_pipelines.check_funcs.row.outcome import chosen, outcome, text_of
 from dqx_pipelines.condition import Condition, check
 from dqx_pipelines.operands import ColumnArg, Shown, column_sql, column_text
 
@@ -67,7 +67,7 @@ def _is_unknown(column: ColumnArg, standard: str, field: str, case_sensitive: bo
 
 
 def _text(column: ColumnArg, case_sensitive: bool) -> str:
-    text = f"string({column_sql(column)})"
+    text = text_of(column)
     return text if case_sensitive else f"lower({text})"
 
 

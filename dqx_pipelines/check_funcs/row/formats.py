@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from dqx_pipelines.check_funcs.readings import matches
 from dqx_pipelines.check_funcs.row.addresses import IPV4
-from dqx_pipelines.check_funcs.row.outcome import chosen, in_format, matches_whole, outcome
+from dqx_pipelines.check_funcs.row.outcome import chosen, in_format, text_of
 from dqx_pipelines.condition import Condition, check
-from dqx_pipelines.operands import ColumnArg, column_sql
+from dqx_pipelines.operands import ColumnArg
 
 _HEX = "[0-9a-fA-F]"
 
@@ -40,18 +40,17 @@ _NATIONAL_IDS = {
 @check("row")
 def is_valid_email(column: ColumnArg) -> Condition:
     """Fails text that is not one ASCII email address with a dotted domain or a bracketed IP address. Null passes."""
-    text = f"string({column_sql(column)})"
+    text = text_of(column)
     is_too_long = f"octet_length({text}) > 64 AND {matches(text, _TOO_LONG_EMAIL)}"
-    fails = f"IF({is_too_long}, true, NOT {matches_whole(column, _EMAIL)})"
-    return outcome(column, fails, "does_not_match_pattern_email_address", "an email address")
+    return in_format(column, _EMAIL, "does_not_match_pattern_email_address", "an email address", is_too_long)
 
 
 @check("row")
 def is_valid_url(column: ColumnArg) -> Condition:
     """Fails text that is not an RFC 3986 URI: ASCII, with a scheme, which may be any. Null passes."""
-    text = f"string({column_sql(column)})"
-    fails = f"NOT {matches_whole(column, _URL)} OR contains({text}, '%') AND {matches(text, _BAD_ESCAPE)}"
-    return outcome(column, fails, "does_not_match_pattern_url", "a URL with a scheme")
+    text = text_of(column)
+    has_bad_escape = f"contains({text}, '%') AND {matches(text, _BAD_ESCAPE)}"
+    return in_format(column, _URL, "does_not_match_pattern_url", "a URL with a scheme", has_bad_escape)
 
 
 @check("row")

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from dqx_pipelines import sql
-from dqx_pipelines.check_funcs.row.outcome import outcome
+from dqx_pipelines.check_funcs.row.outcome import outcome, text_of
 from dqx_pipelines.condition import Condition, check
 from dqx_pipelines.errors import InvalidParameterError
-from dqx_pipelines.operands import ColumnArg, column_sql
+from dqx_pipelines.operands import ColumnArg
 
 if TYPE_CHECKING:
     from sqlglot import exp
@@ -37,7 +37,7 @@ def has_json_keys(column: ColumnArg, keys: list[str], require_all: bool = True) 
     # With both tests in one condition, Spark parses the text once.
     has_keys = f"{_is_json(column)} AND {found} >= {len(set(keys)) if require_all else 1}"
     expected = f"a JSON object with {'all' if require_all else 'any'} of the keys [{', '.join(keys)}]"
-    return outcome(column, f"IF({has_keys}, false, {_text(column)} IS NOT NULL)", "does_not_have_json_keys", expected)
+    return outcome(column, f"IF({has_keys}, false, {text_of(column)} IS NOT NULL)", "does_not_have_json_keys", expected)
 
 
 @check("row")
@@ -50,7 +50,7 @@ def has_valid_json_schema(column: ColumnArg, schema: str) -> Condition:
     fields = struct[1] if struct else schema
     missing = list(_missing_fields(_parsed_struct(fields), "__dq_j"))
     with_marker = sql.string(f"struct<{fields}, {_MALFORMED} string>")
-    parsed = f"from_json({_text(column)}, {with_marker}, map('columnNameOfCorruptRecord', '{_MALFORMED}'))"
+    parsed = f"from_json({text_of(column)}, {with_marker}, map('columnNameOfCorruptRecord', '{_MALFORMED}'))"
     misfits = f"{parsed}.{_MALFORMED} IS NOT NULL"
     if missing:
         # The lambda is there to parse once for all fields.
@@ -58,24 +58,20 @@ def has_valid_json_schema(column: ColumnArg, schema: str) -> Condition:
     return outcome(column, _unless_json(column, misfits), "has_invalid_json_schema", f"JSON that fits {schema}")
 
 
-def _text(column: ColumnArg) -> str:
-    return f"string({column_sql(column)})"
-
-
 def _unless_json(column: ColumnArg, fails_as_json: str) -> str:
     """True for text that is not JSON, and otherwise `fails_as_json`."""
-    return f"IF({_is_json(column)}, {fails_as_json}, {_text(column)} IS NOT NULL)"
+    return f"IF({_is_json(column)}, {fails_as_json}, {text_of(column)} IS NOT NULL)"
 
 
 def _is_json(column: ColumnArg) -> str:
     # The parser stops after one value. In an array it reaches the next item only if nothing else follows that value,
     # and the text cannot supply that item itself, because it is the text's own hash.
-    return f"try_variant_get({_marked(column)}, '$[1]', 'bigint') = xxhash64({_text(column)})"
+    return f"try_variant_get({_marked(column)}, '$[1]', 'bigint') = xxhash64({text_of(column)})"
 
 
 def _marked(column: ColumnArg) -> str:
     """A variant array of the text's value and its hash."""
-    text = _text(column)
+    text = text_of(column)
     return f"try_parse_json(concat('[', {text}, ',', string(xxhash64({text})), ']'))"
 
 

@@ -25,13 +25,18 @@ def outcome(column: ColumnArg, fails: str, suffix: str, *expected: str, allow_nu
     return Condition(fails, expecting(column, *expected), f"{normalised(column)}_{suffix}")
 
 
-def in_format(column: ColumnArg, pattern: str, suffix: str, expected: str) -> Condition:
-    """The condition of a check that the whole text matches a Java pattern."""
-    return outcome(column, f"NOT {matches_whole(column, pattern)}", suffix, expected)
+def in_format(column: ColumnArg, pattern: str, suffix: str, expected: str, fails_first: str | None = None) -> Condition:
+    """The condition of a check that the whole text matches a Java pattern. What `fails_first` is not matched."""
+    fails = f"NOT {matches_whole(column, pattern)}"
+    return outcome(column, f"IF({fails_first}, true, {fails})" if fails_first else fails, suffix, expected)
 
 
 def matches_whole(column: ColumnArg, pattern: str) -> str:
-    return matches(f"string({column_sql(column)})", rf"^(?:{pattern})\z")
+    return matches(text_of(column), rf"^(?:{pattern})\z")
+
+
+def text_of(column: ColumnArg) -> str:
+    return f"string({column_sql(column)})"
 
 
 def chosen(argument: str, given: str, choices: Mapping[str, Choice]) -> Choice:

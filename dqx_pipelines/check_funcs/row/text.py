@@ -8,7 +8,7 @@ from dqx_pipelines import sql
 from dqx_pipelines.check_funcs.compare import described
 from dqx_pipelines.check_funcs.readings import matches, spells_number
 from dqx_pipelines.check_funcs.row.java_regex import is_found, refuse_if_invalid
-from dqx_pipelines.check_funcs.row.outcome import outcome
+from dqx_pipelines.check_funcs.row.outcome import outcome, text_of
 from dqx_pipelines.condition import Condition, check
 from dqx_pipelines.errors import InvalidParameterError, MissingParameterError
 from dqx_pipelines.operands import ColumnArg, Value, column_sql, parsed_value, value_sql
@@ -38,7 +38,7 @@ def has_valid_string_case(column: ColumnArg, case: Literal["upper", "lower", "ti
 
     `title` looks only at the first character of each word, and `sentence` at the first after each full stop.
     """
-    text = f"string({column_sql(column)})"
+    text = text_of(column)
     if case in ("upper", "lower"):
         fails = f"{case}({text}) <> {text}"
     elif case in _INITIALS:
