@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 
 from dqx_pipelines import sql
 from dqx_pipelines.lookups.references import join_values
-from dqx_pipelines.lookups.scope import Scope, grouped, helper_names, key_matches, left_join, named
+from dqx_pipelines.lookups.scope import Scope, grouped, helper_names, key_matches, left_join, named, once_sized
 from dqx_pipelines.lookups.specs import SERIES, Aggregates, Repeats, Series
 from dqx_pipelines.operands import new_helper_name
 from dqx_pipelines.sources import History
@@ -30,7 +30,7 @@ def join_series(rows: DataFrame, series: Series, scope: Scope) -> DataFrame:
     result = f"explode({series.result})" if series.lists_buckets else series.result
     lookup = buckets.groupBy(*keys).agg(*named({SERIES: gathered})).select(*keys, *named({series.name: result}))
     in_bucket = [f"{series.bucket} = {series.name}"] if series.lists_buckets else []
-    return left_join(rows, lookup.where(f"{series.name} IS NOT NULL"), key_matches(keys) + in_bucket)
+    return _with_groups(rows, lookup.where(f"{series.name} IS NOT NULL"), key_matches(keys) + in_bucket)
 
 
 def _join(rows: DataFrame, aggregates: Iterable[Aggregates], run_keys: tuple[str, ...], scope: Scope) -> DataFrame:
@@ -46,8 +46,14 @@ def _join(rows: DataFrame, aggregates: Iterable[Aggregates], run_keys: tuple[str
         groups = join_values(groups, upstream, scope, key_columns={key: name for name, key in keys.items()})
         lookup = groups.select(*keys, *named({spec.name: spec.result for spec in share}))
         lookup = lookup.where(sql.any_of(f"{spec.name} IS NOT NULL" for spec in share))
-        rows = left_join(rows, lookup, key_matches(keys, any(spec.nulls_match for spec in share)))
+        rows = _with_groups(rows, lookup, key_matches(keys, any(spec.nulls_match for spec in share)))
     return rows
+
+
+def _with_groups(rows: DataFrame, groups: DataFrame, matches: Sequence[str]) -> DataFrame:
+    if matches:
+        rows, groups = once_sized(rows, groups)
+    return left_join(rows, groups, matches)
 
 
 def _repeats_in_batch(repeats: Repeats) -> Aggregates:

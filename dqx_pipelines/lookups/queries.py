@@ -6,7 +6,7 @@ from pyspark.sql import DataFrame
 
 from dqx_pipelines import frames, spark_internals, sql
 from dqx_pipelines.lookups.references import join_by_key
-from dqx_pipelines.lookups.scope import Scope, grouped, left_join
+from dqx_pipelines.lookups.scope import Scope, grouped, helper_names, left_join, named, once_sized
 from dqx_pipelines.lookups.specs import Query
 from dqx_pipelines.operands import new_helper_name
 
@@ -15,7 +15,9 @@ def join_verdicts(rows: DataFrame, query: Query, scope: Scope) -> DataFrame:
     result = _result(query, scope)
     fails = f"NOT {query.condition}" if query.negate else query.condition
     if query.keys:
-        return join_by_key(rows, query.keys, result.where(fails), query.result_keys, {query.name: "true"})
+        keys = helper_names(query.result_keys)
+        rows, condemned = once_sized(rows, result.where(fails).select(*named(keys)))
+        return join_by_key(rows, query.keys, condemned, list(keys), {query.name: "true"})
     several = sql.string("A sql_query without merge_columns gave several rows. Aggregate them, or set merge_columns.")
     verdict = f"CASE count(*) WHEN 0 THEN {sql.literal(query.negate)} WHEN 1 THEN bool_or({fails}) "
     return left_join(rows, grouped(result, {}, {query.name: f"{verdict} ELSE raise_error({several}) END"}), [])

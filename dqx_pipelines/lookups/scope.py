@@ -84,6 +84,17 @@ def left_join(rows: DataFrame, lookup: DataFrame, matches: Sequence[str]) -> Dat
     return rows.join(lookup, F.expr(sql.all_of(matches)), "left")
 
 
+def once_sized(rows: DataFrame, lookup: DataFrame) -> tuple[DataFrame, DataFrame]:
+    """The same two frames, arranged so that Spark knows the look-up's size before it moves any row.
+
+    Left alone, it shuffles all the rows at once, and only then finds that it could have broadcast the look-up.
+    """
+    stored = lookup.hint("rebalance")
+    # Never true. As it is not deterministic and reads every column, both uses of the look-up share one result.
+    nothing = stored.where("spark_partition_id() + length(string(struct(*))) < 0").select()
+    return rows.join(nothing.hint("broadcast"), F.lit(True), "left_anti"), stored
+
+
 def with_types_of(rows: DataFrame, other: DataFrame) -> DataFrame:
     """Adds the columns of `other` as nulls, so that `typeof` can see them. Spark removes this join."""
     return left_join(rows, other, ["false"])

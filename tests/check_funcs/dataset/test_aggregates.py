@@ -1,6 +1,7 @@
 from datetime import date
 from decimal import Decimal
 
+import pytest
 from pyspark.sql import functions as F
 
 from dqx_pipelines.check_funcs import (
@@ -103,5 +104,24 @@ def test_ten_aggregates_on_one_key_are_one_shuffle(spark):
         kind: rule(is_aggr_not_greater_than, "v", 5, kind, ["key"], row_filter=f"v > {index}")
         for index, kind in enumerate(kinds)
     }
-    plan = plan_of(checked(df, unique=rule(is_unique, ["key"]), **rules))
-    assert (plan.count("Exchange hashpartitioning"), plan.count("Join"), plan.count("Window")) == (1, 1, 0)
+    one, all_together = (plan_of(checked(df, unique=rule(is_unique, ["key"]), **more)) for more in ({}, rules))
+    for operator in ("Exchange", "Join", "Window"):
+        assert all_together.count(operator) == one.count(operator)
+
+
+@pytest.mark.parametrize(("threshold", "join"), [("2000", "BroadcastHashJoin"), ("-1", "SortMergeJoin")])
+def test_rows_are_shuffled_only_if_the_failing_groups_are_too_many_to_broadcast(classic, threshold, join):
+    df = classic.range(5000).selectExpr("id % 7 AS key", "double(id) AS v")
+    classic.conf.set("spark.sql.autoBroadcastJoinThreshold", threshold)
+    try:
+        result = checked(df, high=rule(is_aggr_not_greater_than, "v", 4998, "max", ["key"]))
+        rows = result.collect()
+    finally:
+        classic.conf.unset("spark.sql.autoBroadcastJoinThreshold")
+    assert len(rows) == 5000
+    assert all(bool(row._errors) == (row.key == 4999 % 7) for row in rows)
+    as_run = plan_of(result).partition("Initial Plan")[0]
+    assert join in as_run
+    assert ("Exchange hashpartitioning(coalesce(key" in as_run) == (join == "SortMergeJoin")
+    # The groups are aggregated once, although the plan reads them twice.
+    assert "ReusedExchange" in as_run
