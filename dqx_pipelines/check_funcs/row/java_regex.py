@@ -12,6 +12,13 @@ _LITERAL = r"(?:[A-Za-z0-9 _@#%&=:;,<>/~!'\"`-]|\\[!-/:-@\[-`{-~])+"
 _PLAIN_TEXT = re.compile(rf"(\^?)({_LITERAL})(\$?)")
 _CHOICE = re.compile(rf"\^\((?:\?:)?({_LITERAL}(?:\|{_LITERAL})*)\)\$")
 
+_PLAIN_RANGE = "[a-z]-[a-z]|[A-Z]-[A-Z]|[0-9]-[0-9]"
+_ESCAPE_OR_PLAIN_RANGE = re.compile(rf"\\.|({_PLAIN_RANGE})", re.DOTALL)
+_ESCAPE_OR_PLAIN_CLASS = re.compile(
+    rf"\\c?.|\[\^?(-?(?:{_PLAIN_RANGE}|[^][\\&-]|&(?!&)|\\[dws]|\\[^a-zA-Z0-9])+-?)\]", re.DOTALL
+)
+_READS_CLASSES_OTHERWISE = re.compile(r"\\Q|\(\?[a-zA-Z-]*[uUxc]")
+
 _QUOTATION = re.compile(r"\\Q(.*?)(?:\\E|\Z)|\\.", re.DOTALL)
 _COMMENTS_FLAG = re.compile(r"\(\?[a-zA-Z]*x")
 _ESCAPE = re.compile(
@@ -29,7 +36,7 @@ _RANGE = re.compile(r"([^\\\[&])-([^\\\[\]])")
 def is_found(value: str, regex: str) -> str:
     """SQL for whether the regex is found in the value, without the regex engine where plain text decides."""
     text = f"string({value})"
-    found = matches(text, regex)
+    found = matches(text, with_listed_classes(regex))
     # `$` also matches before a final line break, so only the regex can tell that there is no match.
     if choice := _CHOICE.fullmatch(regex):
         return f"({text} IN ({', '.join(map(_text_sql, re.findall(_LITERAL, choice[1])))}) OR {found})"
@@ -39,6 +46,21 @@ def is_found(value: str, regex: str) -> str:
     if at_end:
         return f"({f'{text} = {literal}' if at_start else f'endswith({text}, {literal})'} OR {found})"
     return f"{'startswith' if at_start else 'contains'}({text}, {literal})"
+
+
+def with_listed_classes(regex: str) -> str:
+    """The same regex with classes such as `[a-f0-9]` listed in full: Java tries ranges in turn, but looks a list up."""
+
+    def listed(span: re.Match[str]) -> str:
+        return "".join(map(chr, range(ord(span[1][0]), ord(span[1][2]) + 1))) if span[1] else span[0]
+
+    def rewritten(found: re.Match[str]) -> str:
+        members = found[1]
+        if not members or re.fullmatch(_PLAIN_RANGE, members):
+            return found[0]
+        return _ESCAPE_OR_PLAIN_RANGE.sub(listed, found[0])
+
+    return regex if _READS_CLASSES_OTHERWISE.search(regex) else _ESCAPE_OR_PLAIN_CLASS.sub(rewritten, regex)
 
 
 def _text_sql(literal: str) -> str:

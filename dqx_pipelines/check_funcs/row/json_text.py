@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from dqx_pipelines import sql
+from dqx_pipelines.check_funcs.readings import matches
 from dqx_pipelines.check_funcs.row.outcome import outcome, text_of
 from dqx_pipelines.condition import Condition, check
 from dqx_pipelines.errors import InvalidParameterError
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from sqlglot import exp
 
 _MALFORMED = "__dq_malformed"
+_LISTED_NULL = r",\s*+null"
 
 
 @check("row")
@@ -64,15 +66,21 @@ def _unless_json(column: ColumnArg, fails_as_json: str) -> str:
 
 
 def _is_json(column: ColumnArg) -> str:
-    # The parser stops after one value. In an array it reaches the next item only if nothing else follows that value,
-    # and the text cannot supply that item itself, because it is the text's own hash.
-    return f"try_variant_get({_marked(column)}, '$[1]', 'bigint') = xxhash64({text_of(column)})"
+    # The parser stops after one value. In an array it reaches the next item only if nothing else follows that value.
+    marked, text = _marked(column), text_of(column)
+    has_hash = f"try_variant_get({marked}, '$[1]', 'bigint') = xxhash64({text})"
+    return f"IF({_may_list_null(text)}, {has_hash}, is_variant_null(try_variant_get({marked}, '$[1]', 'variant')))"
 
 
 def _marked(column: ColumnArg) -> str:
-    """A variant array of the text's value and its hash."""
+    """A variant array of the text's value and an item that the text cannot supply: null, or else its own hash."""
     text = text_of(column)
-    return f"try_parse_json(concat('[', {text}, ',', string(xxhash64({text})), ']'))"
+    mark = f"IF({_may_list_null(text)}, string(xxhash64({text})), 'null')"
+    return f"try_parse_json(concat('[', {text}, ',', {mark}, ']'))"
+
+
+def _may_list_null(text: str) -> str:
+    return f"contains({text}, 'null') AND {matches(text, _LISTED_NULL)}"
 
 
 def _parsed_struct(fields: str) -> exp.DataType:

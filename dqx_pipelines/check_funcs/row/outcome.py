@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from dqx_pipelines.check_funcs.readings import matches
+from dqx_pipelines.check_funcs.row.java_regex import with_listed_classes
 from dqx_pipelines.condition import Condition
 from dqx_pipelines.errors import InvalidParameterError
 from dqx_pipelines.operands import ColumnArg, Shown, column_sql, column_text, message, normalised
@@ -32,7 +33,7 @@ def in_format(column: ColumnArg, pattern: str, suffix: str, expected: str, fails
 
 
 def matches_whole(column: ColumnArg, pattern: str) -> str:
-    return matches(text_of(column), rf"^(?:{pattern})\z")
+    return matches(text_of(column), with_listed_classes(rf"^(?:{pattern})\z"))
 
 
 def text_of(column: ColumnArg) -> str:

@@ -6,12 +6,13 @@ import re
 
 from dqx_pipelines import sql
 from dqx_pipelines.check_funcs.readings import as_time, matches
-from dqx_pipelines.check_funcs.row.outcome import outcome
+from dqx_pipelines.check_funcs.row.outcome import outcome, text_of
 from dqx_pipelines.condition import Condition, check
 from dqx_pipelines.errors import InvalidParameterError
 from dqx_pipelines.operands import ColumnArg, column_sql
 
 _PART = re.compile(r"'(?:[^']|'')*'|([A-Za-z])\1*|.", re.DOTALL)
+_ISO_FORMAT = re.compile("yyyy-MM-dd(?:(?: |'T')HH:mm:ss)?")
 _NUMBER_LETTERS = "yMLdDHhKkms"
 _WORD_LETTERS = "GaVzOXxZ"
 
@@ -38,8 +39,12 @@ def _is_readable(column: ColumnArg, kind: str, time_format: str | None) -> Condi
     value = column_sql(column)
     time = as_time(value)
     if time_format:
-        text, shape = f"string({value})", _shape(f"{kind}_format", time_format)
-        time = f"IF({matches(text, shape)}, try_to_timestamp({text}, {sql.string(time_format)}), NULL)"
+        text, shape = text_of(column), _shape(f"{kind}_format", time_format)
+        parsed = f"try_to_timestamp({text}, {sql.string(time_format)})"
+        if _ISO_FORMAT.fullmatch(time_format):
+            # A cast is quicker than a parser, and agrees with it on years with no sign in today's calendar.
+            parsed = f"coalesce(IF({text} >= '16', try_to_timestamp({text}), NULL), {parsed})"
+        time = f"IF({matches(text, shape)}, {parsed}, NULL)"
     fails = f"typeof({value}) NOT RLIKE '^(date|timestamp)' AND {value} IS NOT NULL AND {time} IS NULL"
     expected = f"a {kind} in the format {time_format}" if time_format else f"a {kind}"
     return outcome(column, fails, f"is_not_valid_{kind}", expected)

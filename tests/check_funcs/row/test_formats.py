@@ -3,6 +3,7 @@
 import ipaddress
 import json
 import random
+import re
 import uuid
 from datetime import datetime
 from decimal import Decimal, InvalidOperation
@@ -75,7 +76,8 @@ def test_uuid_agrees_with_uuid(spark):
 
 def test_json_agrees_with_json(either_mode):
     examples = ['{"a": [1, -2.5e3, null], "b": {"a": "x\\n\\u00e9"}}', '[true, "a"]', ' "a" ', "10", '{"a":1,"b":2}']
-    texts = near_misses(examples, [*"{}[],:\"\\ \n\t01a.-e'/", "NaN", ",0]", "\x00"], 1500)
+    pieces = [*"{}[],:\"\\ \n\t01a.-e'/", "NaN", ",0]", "\x00", "null", ",null", ",\r\n null]"]
+    texts = near_misses([*examples, "null", "1,null", "1,\tnull]"], pieces, 1500)
 
     def loaded(text):
         def without_repeats(pairs):
@@ -143,6 +145,8 @@ def test_string_case_agrees_with_str(spark):
 def test_a_time_format_accepts_what_spark_parses(spark):
     examples = {
         "yyyy-MM-dd": "2024-02-29",
+        "yyyy-MM-dd HH:mm:ss": "1600-02-29 23:59:59",
+        "yyyy-MM-dd'T'HH:mm:ss": "2024-12-31T20:00:00",
         "d/M/yy": "9/12/24",
         "yyyyMMddHHmm": "202402291030",
         "dd MMM yyyy h:mm a": "09 Feb 2024 1:05 PM",
@@ -151,7 +155,9 @@ def test_a_time_format_accepts_what_spark_parses(spark):
         "yyyy-MM-dd['T'HH:mm:ss[.SSSSSS]][XXX]": "2024-02-29T10:00:00.123+02:00",
         "HH 'o''clock' VV": "10 o'clock Europe/Paris",
     }
-    texts = near_misses(list(examples.values()), "0129-+ t", 300)
+    texts = near_misses(list(examples.values()), "012469-+ t", 600)
+    # Spark reads `y` as any number of digits. With no sign, we take more than four for a typing mistake.
+    texts = [text for text in texts if not re.search(r", \d{5}", text)]
     ours = [checks.is_valid_timestamp("v", time_format) for time_format in examples]
     sparks = [checks.sql_expression(f'try_to_timestamp(v, "{each}") IS NOT NULL') for each in examples]
     verdicts = judge(spark, "v string", [[text] for text in texts], ours + sparks)

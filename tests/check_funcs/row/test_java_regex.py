@@ -2,6 +2,7 @@ import pytest
 
 from dqx_pipelines import sql
 from dqx_pipelines.check_funcs import regex_match, sql_expression
+from dqx_pipelines.check_funcs.row.java_regex import with_listed_classes
 from dqx_pipelines.errors import InvalidParameterError
 from tests.check_funcs.row.judging import failing, near_misses
 
@@ -53,3 +54,29 @@ def test_cheaper_equivalents_give_the_verdicts_of_the_regex(spark):
     plain = [sql_expression(f"v RLIKE {sql.string(regex)}") for regex in regexes]
     found = failing(spark, "string", [*texts, None], ours + plain)
     assert found[: len(ours)] == found[len(ours) :]
+
+
+def test_listed_classes_give_the_verdicts_of_the_regex(spark):
+    examples = [
+        "[a-c0-2]",
+        "^[^A-C_-]",
+        r"[-\da-c\]]",
+        "(?i)[h-kX]",
+        "(?iu)[H-Kx]",
+        r"\[a-cx]",
+        r"\Q[a-cx]",
+        "[a-c&&b-d]",
+    ]
+    regexes = near_misses(examples, [*"[]^-\\&bB1+", "a-c", r"\c"], 1500)
+    regexes = [regex for regex in regexes if not is_refused(regex) and with_listed_classes(regex) != regex]
+    compiles = sql_expression("try_reflect('java.util.regex.Pattern', 'compile', v) IS NULL")
+    (regexes,) = failing(spark, "string", regexes, [compiles])
+    assert len(regexes) > 200
+    assert with_listed_classes("[a-c0-2][a-c]") == "[abc012][a-c]"
+
+    characters = [*"abcdiABIX013[]^-\\&+_İ\x1b"]
+    texts = [*characters, *(one + other for one in characters for other in characters), "[a-cx]", "\x1ba-c0-2]"]
+    pairs = spark.createDataFrame(
+        [(regex, with_listed_classes(regex)) for regex in regexes], "given string, ours string"
+    )
+    assert pairs.where(f"exists({sql.literal(texts)}, text -> (text RLIKE given) <> (text RLIKE ours))").collect() == []
