@@ -9,7 +9,7 @@ from dqx_pipelines import DQEngine
 from dqx_pipelines.report.formats import count
 from tests.bench import dataset_checks, single_checks
 from tests.bench.chart import ratio_chart
-from tests.bench.timing import Timing, against_floor, best, heading, line, sink
+from tests.bench.timing import Timing, against_floor, best, either_codegen, heading, line, sink
 from tests.bench.workload import Workload
 
 RATIO = ("Ours", "Floor", "Ratio")
@@ -88,7 +88,7 @@ def sweep(spark, folder):
         timing = annotate(spark, folder, workload)
         ratios[label] = timing.ours / timing.floor
         df = spark.read.parquet(workload.stored(spark, folder))
-        (scan,) = best(lambda df=df: sink(df))
+        scan = min(best(*either_codegen(spark, lambda df=df: sink(df))))
         costs = (f"{(taken - scan) / workload.rows / workload.checks * 1e9:.0f}" for taken in timing)
         line(label, f"{workload.rows:,}", timing, *costs)
     Path(folder, "sweep.svg").write_text(ratio_chart(ratios))

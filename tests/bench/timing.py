@@ -31,17 +31,22 @@ def best(*jobs, rounds=ROUNDS):
     return [min(times) for times in zip(*([seconds(job) for job in jobs] for _ in range(rounds)), strict=True)]
 
 
-def against_floor(spark, ours, floor, rounds=ROUNDS):
-    """Ours runs with the session's settings. The floor counts at the faster of code generation on and off."""
+def either_codegen(spark, job):
+    """The job with whole-stage code generation, and without."""
 
-    def floor_without_codegen():
+    def without():
         spark.conf.set(CODEGEN, "false")
         try:
-            floor()
+            job()
         finally:
             spark.conf.unset(CODEGEN)
 
-    own, *floors = best(ours, floor, floor_without_codegen, rounds=rounds)
+    return job, without
+
+
+def against_floor(spark, ours, floor, rounds=ROUNDS):
+    """Ours runs with the session's settings. The floor counts at the faster of code generation on and off."""
+    own, *floors = best(ours, *either_codegen(spark, floor), rounds=rounds)
     return Timing(own, min(floors))
 
 
