@@ -11,7 +11,8 @@ from tests.bench import engine_jobs, pipeline_jobs
 SECTIONS = {
     job.__name__: job
     for job in (
-        *(engine_jobs.jobs, engine_jobs.sweep, engine_jobs.scale, engine_jobs.single, engine_jobs.dataset),
+        *(engine_jobs.jobs, engine_jobs.sweep, engine_jobs.marginal, engine_jobs.scale),
+        *(engine_jobs.single, engine_jobs.dataset),
         *(pipeline_jobs.pipeline, pipeline_jobs.waits, pipeline_jobs.history),
     )
 }

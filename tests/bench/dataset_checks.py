@@ -29,6 +29,12 @@ def data(spark, rows):
     )
 
 
+def widened(spark, rows):
+    """The same rows with 15 columns that no check reads."""
+    texts = (f"concat('v', hash(id, {n})) AS text{n}" for n in range(5))
+    return data(spark, rows).selectExpr("*", *texts, *(f"hash(id, {n}) AS number{n}" for n in range(10)))
+
+
 def reference(spark, rows):
     """The same rows, but for 1% that are missing and 1% with another amount, all in group g0."""
     kept = data(spark, rows).where("id % 98 <> 49")
@@ -110,7 +116,7 @@ def _gaps(df, ref):
 
 
 def _schema(df, ref):
-    return _flag(df, df, str(df.dtypes != ref.dtypes))
+    return _flag(df, df, str(not set(ref.dtypes) <= set(df.dtypes)))
 
 
 def _compare(df, ref):

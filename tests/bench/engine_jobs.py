@@ -9,31 +9,35 @@ from dqx_pipelines import DQEngine
 from dqx_pipelines.report.formats import count
 from tests.bench import dataset_checks, single_checks
 from tests.bench.chart import ratio_chart
-from tests.bench.timing import Timing, against_floor, best, either_codegen, heading, line, sink
+from tests.bench.timing import ROUNDS, Timing, against_floor, best, either_codegen, heading, line, sink
 from tests.bench.workload import Workload
 
 RATIO = ("Ours", "Floor", "Ratio")
 
 
-def annotate(spark, folder, workload):
+def annotate(spark, folder, workload, rounds=ROUNDS):
     df, entries = spark.read.parquet(workload.stored(spark, folder)), workload.entries()
     flags = (f"{workload.any_fails(True)} AS has_error", f"{workload.any_fails(False)} AS has_warning")
     return against_floor(
-        spark, lambda: sink(DQEngine().apply_checks_by_metadata(df, entries)), lambda: sink(df.selectExpr("*", *flags))
+        spark,
+        lambda: sink(DQEngine().apply_checks_by_metadata(df, entries)),
+        lambda: sink(df.selectExpr("*", *flags)),
+        rounds,
     )
 
 
-def split(spark, folder, workload):
+def split(spark, folder, workload, rounds=ROUNDS):
     df, entries = spark.read.parquet(workload.stored(spark, folder)), workload.entries()
     errors, warnings = workload.any_fails(True), workload.any_fails(False)
     return against_floor(
         spark,
         lambda: sink(*DQEngine().apply_checks_by_metadata_and_split(df, entries)),
         lambda: sink(df.where(f"({errors}) IS NOT TRUE"), df.where(f"{errors} OR {warnings}")),
+        rounds,
     )
 
 
-def metrics(spark, folder, workload):
+def metrics(spark, folder, workload, rounds):
     source, entries = workload.stored(spark, folder), workload.entries()
     path = f"{source}-checked-{workload.checks}"
     DQEngine().apply_checks_by_metadata(spark.read.parquet(source), entries).write.parquet(path, mode="overwrite")
@@ -42,7 +46,7 @@ def metrics(spark, folder, workload):
         spark,
         lambda: sink(DQEngine().compute_summary_metrics(checked, entries)),
         lambda: sink(checked.selectExpr("count(1)", "count(_errors)", "count(_warnings)")),
-        rounds=8,
+        rounds,
     )
 
 
@@ -63,7 +67,7 @@ def jobs(spark, folder):
     heading("Job", "Checks", "Failing", *RATIO)
     for workload in (Workload(), Workload(checks=20, failing=0.1)):
         for job in (annotate, split, metrics):
-            line(job.__name__, workload.checks, f"{workload.failing:.0%}", job(spark, folder, workload))
+            line(job.__name__, workload.checks, f"{workload.failing:.0%}", job(spark, folder, workload, rounds=8))
     line("plan", 200, "", plan(spark, folder))
 
 
@@ -99,6 +103,18 @@ def sweep(spark, folder):
         line(checks, plan(spark, folder, checks))
 
 
+def marginal(spark, folder):
+    """What further rows cost, without the planning, compiling and warming up that a query pays once."""
+    heading("Checks", "Rows", "Time", "Rows", "Time", "Marginal ns per check and row")
+    for checks in (10, 50, 200, 1000):
+        small = Workload(rows=min(2_000_000, 100_000_000 // checks), checks=checks)
+        large = dataclasses.replace(small, rows=3 * small.rows)
+        frames, entries = [spark.read.parquet(each.stored(spark, folder)) for each in (small, large)], small.entries()
+        few, many = best(*(lambda df=df, e=entries: sink(DQEngine().apply_checks_by_metadata(df, e)) for df in frames))
+        cost = (many - few) / (large.rows - small.rows) / checks * 1e9
+        line(checks, f"{small.rows:,}", f"{few:.2f} s", f"{large.rows:,}", f"{many:.2f} s", f"{cost:.0f}")
+
+
 def scale(spark, folder):
     heading("Rows", "Annotate", "Split")
     small = Workload(checks=20)
@@ -126,17 +142,20 @@ def single(spark, folder, rows=1_000_000):
 
 
 def dataset(spark, folder, rows=1_500_000):
-    for name in ("data", "reference"):
+    names = ("data", "widened", "reference")
+    for name in names:
         getattr(dataset_checks, name)(spark, rows).write.parquet(f"{folder}/{name}", mode="ignore")
-    df, ref = (spark.read.parquet(f"{folder}/{name}") for name in ("data", "reference"))
-    heading("Check", "Failing", *RATIO)
+    *inputs, ref = (spark.read.parquet(f"{folder}/{name}") for name in names)
+    heading("Check", "Failing", *(f"{title}, {len(df.columns)} columns" for df in inputs for title in RATIO))
     for name, case in dataset_checks.CASES.items():
-        checked = DQEngine().apply_checks_by_metadata(df, case.checks, ref_dfs={"ref": ref})
-        failing = checked.where("_errors IS NOT NULL").count()
-        if failing != (expected := case.floor(df, ref).where("failed").count()):
-            raise SystemExit(f"{name} fails {failing} rows, but its floor fails {expected}.")
-        timing = best(
-            lambda case=case: sink(DQEngine().apply_checks_by_metadata(df, case.checks, ref_dfs={"ref": ref})),
-            lambda case=case: sink(case.floor(df, ref)),
-        )
-        line(name, f"{failing / rows:.0%}", Timing(*timing))
+
+        def ours(df, case=case):
+            return DQEngine().apply_checks_by_metadata(df, case.checks, ref_dfs={"ref": ref})
+
+        timings = []
+        for df in inputs:
+            failing = ours(df).where("_errors IS NOT NULL").count()
+            if failing != (expected := case.floor(df, ref).where("failed").count()):
+                raise SystemExit(f"{name} fails {failing} rows, but its floor fails {expected}.")
+            timings.append(Timing(*best(lambda df=df: sink(ours(df)), lambda df=df, c=case: sink(c.floor(df, ref)))))
+        line(name, f"{failing / rows:.0%}", *timings)
