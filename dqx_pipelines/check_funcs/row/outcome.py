@@ -27,7 +27,7 @@ def outcome(column: ColumnArg, fails: str, suffix: str, *expected: str, allow_nu
 
 
 def in_format(column: ColumnArg, pattern: str, suffix: str, expected: str, fails_first: str | None = None) -> Condition:
-    """The condition of a check that the whole text matches a Java pattern. What `fails_first` is not matched."""
+    """The condition of a check that the whole text matches a Java pattern, unless `fails_first` holds of it."""
     fails = f"NOT {matches_whole(column, pattern)}"
     return outcome(column, f"IF({fails_first}, true, {fails})" if fails_first else fails, suffix, expected)
 
