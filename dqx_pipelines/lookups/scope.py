@@ -90,8 +90,9 @@ def once_sized(rows: DataFrame, lookup: DataFrame) -> tuple[DataFrame, DataFrame
     Left alone, it shuffles all the rows at once, and only then finds that it could have broadcast the look-up.
     """
     stored = lookup.hint("rebalance")
-    # Never true. As it is not deterministic and reads every column, both uses of the look-up share one result.
-    nothing = stored.where("spark_partition_id() + length(string(struct(*))) < 0").select()
+    # As this is not deterministic and reads every column, both uses of the look-up share one result.
+    never_negative = "spark_partition_id() + length(string(struct(*)))"
+    nothing = stored.selectExpr(f"{never_negative} AS size").where("size < 0").select()
     return rows.join(nothing.hint("broadcast"), F.lit(True), "left_anti"), stored
 
 
