@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -29,10 +29,11 @@ _NO_ISSUES = f"CAST(NULL AS {ISSUES_TYPE})"
 _FACTS_TYPE = "array<struct<n:string,c:array<string>,w:string,f:string,u:map<string,string>,p:string>>"
 _MESSAGE_LIMIT = 500
 
-# Whole-stage code generation puts a stage's predicates in one method, and the JVM never compiles a method of over
-# 8,000 bytecodes. An operator that holds a `zip_with` gets ordinary generated code instead, in small methods.
-_FIT_ONE_METHOD = 30
+# Whole-stage code generation puts a stage's columns and predicates in one method, and the JVM never compiles a method
+# of over 8,000 bytecodes. An operator that holds a `zip_with` gets ordinary generated code instead, in small methods.
 _FALSE_IN_SMALL_METHODS = "size(zip_with(array(), array(), (__dq_a, __dq_b) -> __dq_a)) > 0"
+# A hundred columns leave room in that method for about this many characters of predicates.
+_SHORT_PREDICATES = 100
 # With more characters of predicates than this, planning each twice costs more than a second projection does.
 _LONG_PREDICATES = 30_000
 
@@ -108,8 +109,21 @@ class Judgement:
 
     def annotated(self, *more: Column) -> DataFrame:
         """Every row, with the result columns and then `more`."""
+        is_long = _length(self._verdicts) > _LONG_PREDICATES
+        helpers = []
+
+        def if_any_fails(verdicts: Sequence[_Verdict]) -> str:
+            if is_long:
+                flags, verdicts, has_any = _as_flags(verdicts)
+                helpers.append(flags)
+            else:
+                has_any = sql.any_of(verdict.fails for verdict in verdicts)
+            return f"CASE WHEN {has_any} THEN {self._issues(verdicts)} ELSE {_NO_ISSUES} END"
+
         with self._explained():
-            return self._with_results(self._df, more)
+            results = self._results(if_any_fails)
+            df = self._df.select("*", *helpers) if helpers else self._df
+            return df.select(frames.columns_except(df), *results, *more)
 
     def valid(self) -> DataFrame:
         """Rows without errors, in the input's columns."""
@@ -120,7 +134,10 @@ class Judgement:
     def invalid(self) -> DataFrame:
         """Rows with errors or warnings, with the result columns."""
         with self._explained():
-            return self._with_results(self._df.where(_any_fails(self._verdicts)), ())
+            failing = self._df.where(_any_fails(self._verdicts))
+            # No row here is clean, so a guard in front of the issues would only be more code to compile.
+            results = self._results(lambda verdicts: _null_if_empty(self._issues(verdicts)))
+            return failing.select(frames.columns_except(failing), *results)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -149,26 +166,18 @@ class Judgement:
             for word, message in rule.condition.ambiguous_words.items()
         }
 
-    def _with_results(self, df: DataFrame, more: Sequence[Column]) -> DataFrame:
-        is_long = sum(len(verdict.fails) for verdict in self._verdicts) > _LONG_PREDICATES
-        helpers, results = [], []
-        for criticality, name in self._run.result_columns.items():
-            verdicts = self._of(criticality)
-            if verdicts and is_long:
-                flags, verdicts, has_any = _as_flags(verdicts)
-                helpers.append(flags)
-            else:
-                has_any = _any_fails(verdicts)
-            results.append(F.expr(self._issues(verdicts, has_any)).alias(name))
-        df = df.select("*", *helpers) if helpers else df
-        return df.select(frames.columns_except(df), *results, *more)
+    def _results(self, listed: Callable[[Sequence[_Verdict]], str]) -> list[Column]:
+        """The result columns, given what writes the SQL for one that has rules."""
+        return [
+            F.expr(listed(verdicts) if (verdicts := self._of(criticality)) else _NO_ISSUES).alias(name)
+            for criticality, name in self._run.result_columns.items()
+        ]
 
     def _of(self, criticality: str) -> list[_Verdict]:
         return [verdict for verdict in self._verdicts if verdict.rule.criticality == criticality]
 
-    def _issues(self, verdicts: Sequence[_Verdict], has_any: str) -> str:
-        if not verdicts:
-            return _NO_ISSUES
+    def _issues(self, verdicts: Sequence[_Verdict]) -> str:
+        """SQL for the list of a row's issues, which may be empty."""
         messages = ", ".join(f"CASE WHEN {verdict.fails} THEN {verdict.message} END" for verdict in verdicts)
         facts = sql.constant([self._facts(verdict.rule) for verdict in verdicts], _FACTS_TYPE)
         fields = {
@@ -186,8 +195,7 @@ class Judgement:
         }
         issue = "named_struct(" + ", ".join(f"'{name}', {value}" for name, value in fields.items()) + ")"
         issues = f"zip_with(array({messages}), {facts}, (__dq_m, __dq_f) -> IF(__dq_m IS NULL, NULL, {issue}))"
-        found = f"filter({issues}, __dq_i -> __dq_i IS NOT NULL)"
-        return f"CASE WHEN {has_any} THEN {found} ELSE {_NO_ISSUES} END"
+        return f"filter({issues}, __dq_i -> __dq_i IS NOT NULL)"
 
     def _facts(self, rule: DQRule) -> dict[str, Any]:
         metadata = text_metadata({**self._run.user_metadata, **(rule.user_metadata or {})})
@@ -199,6 +207,14 @@ class Judgement:
             "u": metadata,
             "p": rule.rule_fingerprint,
         }
+
+
+def _null_if_empty(issues: str) -> str:
+    return f"transform(array({issues}), __dq_l -> IF(size(__dq_l) > 0, __dq_l, {_NO_ISSUES}))[0]"
+
+
+def _length(verdicts: Sequence[_Verdict]) -> int:
+    return sum(len(verdict.fails) for verdict in verdicts)
 
 
 def _any_fails(verdicts: Sequence[_Verdict]) -> str:
@@ -216,7 +232,7 @@ def _as_flags(verdicts: Sequence[_Verdict]) -> tuple[Column, list[_Verdict], str
 def _predicates(verdicts: Sequence[_Verdict]) -> list[str]:
     """For one operator to evaluate. A false one may follow the verdicts' own."""
     own = [verdict.fails for verdict in verdicts]
-    return own if len(own) <= _FIT_ONE_METHOD else [*own, _FALSE_IN_SMALL_METHODS]
+    return own if _length(verdicts) <= _SHORT_PREDICATES else [*own, _FALSE_IN_SMALL_METHODS]
 
 
 def text_metadata(metadata: Mapping[str, Any]) -> dict[str, str | None]:

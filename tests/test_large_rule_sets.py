@@ -25,6 +25,10 @@ def upper_limits(count):
     ]
 
 
+def names(row):
+    return row.v, *(issues and [issue.name for issue in issues] for issues in (row._errors, row._warnings))
+
+
 @pytest.fixture(autouse=True, params=[0, 10**9], ids=["two projections", "one projection"])
 def either_form(request, monkeypatch):
     monkeypatch.setattr("dqx_pipelines.results._LONG_PREDICATES", request.param)
@@ -44,13 +48,17 @@ def test_each_row_gets_its_own_issues(any_spark):
         for issues, expected in ((row._warnings, broken[:10]), (row._errors, broken[10:])):
             assert (issues and [(issue.name, issue.message) for issue in issues]) == (expected or None)
     assert [row.v for row in valid.collect()] == [None, 0, 3]
-    assert [(row.v, len(row._errors or ())) for row in invalid.collect()] == [
-        (row.v, len(row._errors or ())) for row in rows[2:]
-    ]
+    assert invalid.schema == checked.schema
+    assert list(map(names, invalid.collect())) == list(map(names, rows[2:]))
 
 
-def test_no_generated_method_is_too_long_for_the_jit(classic, capsys):
-    df, rules = classic.range(10).selectExpr("nullif(hash(id), 0) AS v").repartition(1), upper_limits(150)
+@pytest.mark.parametrize(
+    ("count", "data_type", "columns"), [(150, "int", 1), (30, "string", 30), (30, "int", 100), (12, "int", 100)]
+)
+def test_no_generated_method_is_too_long_for_the_jit(classic, capsys, tmp_path, count, data_type, columns):
+    others = (f"id AS other{number}" for number in range(1, columns))
+    classic.range(10).selectExpr(f"{data_type}(id) AS v", *others).write.parquet(str(tmp_path / "rows"))
+    df, rules = classic.read.parquet(str(tmp_path / "rows")), upper_limits(count)
     classic.conf.set("spark.sql.adaptive.enabled", "false")
     try:
         for frame in (DQEngine().apply_checks(df, rules), *DQEngine().apply_checks_and_split(df, rules)):
@@ -58,5 +66,5 @@ def test_no_generated_method_is_too_long_for_the_jit(classic, capsys):
     finally:
         classic.conf.unset("spark.sql.adaptive.enabled")
     sizes = [int(size) for size in re.findall(r"maxMethodCodeSize:(-?\d+)", capsys.readouterr().out)]
-    assert sizes
-    assert all(0 < size < JIT_LIMIT for size in sizes)
+    assert min(sizes) > 0
+    assert max(sizes) < JIT_LIMIT

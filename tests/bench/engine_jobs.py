@@ -96,8 +96,13 @@ def sweep(spark, folder):
         costs = (f"{(taken - scan) / workload.rows / workload.checks * 1e9:.0f}" for taken in timing)
         line(label, f"{workload.rows:,}", timing, *costs)
     Path(folder, "sweep.svg").write_text(ratio_chart(ratios))
-    heading("Checks in a split", "Rows", *RATIO)
-    line(100, "500,000", split(spark, folder, Workload(rows=500_000, checks=100)))
+    heading("Split", "Rows", *RATIO)
+    for label, workload in {
+        "100 checks": Workload(rows=500_000, checks=100),
+        "30 checks, 100 columns": Workload(rows=400_000, checks=30, columns=100),
+        "30 checks, all text": Workload(rows=750_000, checks=30, as_text=True),
+    }.items():
+        line(label, f"{workload.rows:,}", split(spark, folder, workload))
     heading("Checks planned", *RATIO)
     for checks in (100, 1000):
         line(checks, plan(spark, folder, checks))
